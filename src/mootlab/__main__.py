@@ -1,0 +1,3 @@
+from mootlab.cli import main
+
+main()

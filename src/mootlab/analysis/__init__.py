@@ -1,0 +1,1 @@
+"""Statistics, diagnostics, figures and pages. Everything here reads tables; nothing needs a model."""

@@ -1,0 +1,96 @@
+"""Intervals and paired tests. The question, or its group, is the unit: its seeds are not independent evidence."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+ALPHA, POWER = 0.05, 0.8
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Difference(Estimate):
+    p: float
+    questions: int
+    error: float  # standard error
+
+    def questions_to_detect(self, gap: float, alpha: float = ALPHA) -> int:
+        """How many questions would show a true difference of `gap` four times in five."""
+        reach = special.ndtri(1 - alpha / 2) + special.ndtri(POWER)
+        return math.ceil(self.questions * (reach * self.error / gap) ** 2)
+
+
+def mean_interval(values: pd.Series, clusters: pd.Series) -> Estimate:
+    """For scores or rates from 0 to 1: Wilson's interval, at the sample size that the clustering leaves.
+
+    Missing values are left out, so a rate is pooled over the rows that it applies to.
+    """
+    values = values.dropna().astype(float)
+    if values.empty:
+        return Estimate(math.nan, math.nan, math.nan)
+    mean, squares, sums = _clustered(values, clusters)
+    size = mean * (1 - mean) * len(values) ** 2 / squares if squares > 1e-12 else len(sums)
+    # A few graded scores that happen to agree prove little, so their size is bounded too.
+    size = min(size, len(values) if values.isin([0, 1]).all() else len(sums) ** 2)
+    z = special.ndtri(1 - ALPHA / 2)
+    centre = (mean * size + z**2 / 2) / (size + z**2)
+    half = z * math.sqrt(size * mean * (1 - mean) + z**2 / 4) / (size + z**2)
+    return Estimate(mean, max(0.0, min(mean, centre - half)), min(1.0, max(mean, centre + half)))
+
+
+def paired(differences: pd.Series, clusters: pd.Series) -> Difference:
+    """The mean of paired differences between scores, with a cluster-robust t interval.
+
+    As in Agresti and Min's interval, half an imagined disagreement is added each way, so that conditions that never
+    disagreed do not get an interval of zero width. With one right-or-wrong score a question, p is McNemar's, exact.
+    """
+    differences = differences.dropna().astype(float)
+    if differences.empty:
+        return Difference(math.nan, math.nan, math.nan, 1.0, 0, math.nan)
+    mean, squares, sums = _clustered(differences, clusters)
+    units, rows = len(sums), len(differences)
+    largest = float(differences.abs().max()) or 1.0
+    error = math.sqrt(squares + largest**2 * rows / units) / rows
+    half = special.stdtrit(units - 1, 1 - ALPHA / 2) * error if units > 1 else math.inf
+    moved = sums[np.abs(sums) > 1e-12]
+    if len(moved) == 0 or np.allclose(np.abs(moved), abs(moved[0])):
+        p = 2 * special.bdtr(int(min((moved > 0).sum(), (moved < 0).sum())), len(moved), 0.5)
+    else:
+        # No test of signs can do better than every question that moved having moved the same way.
+        p = max(2 * special.stdtr(units - 1, -abs(mean) / error), 2.0 ** (1 - len(moved)))
+    return Difference(mean, max(-1.0, mean - half), min(1.0, mean + half), min(1.0, float(p)), units, error)
+
+
+def _clustered(values: pd.Series, clusters: pd.Series) -> tuple[float, float, np.ndarray]:
+    """The mean, the sum of the clusters' squared residuals, and each cluster's total."""
+    codes = pd.factorize(clusters.loc[values.index])[0]
+    sums, sizes = np.bincount(codes, values.to_numpy()), np.bincount(codes)
+    mean = float(values.mean())
+    return mean, float(((sums - mean * sizes) ** 2).sum()), sums
+
+
+def summarise(episodes: pd.DataFrame, by: str | list[str] = "condition") -> pd.DataFrame:
+    def row(rows: pd.DataFrame) -> pd.Series:
+        estimate = mean_interval(rows.score, rows.cluster)
+        return pd.Series(
+            {
+                "score": estimate.mean,
+                "low": estimate.low,
+                "high": estimate.high,
+                "questions": rows.item_id.nunique(),
+                "calls": rows.calls.mean(),
+                "tokens": (rows.prompt_tokens + rows.completion_tokens).mean(),
+                "failed": (rows.status != "ok").sum(),
+            }
+        )
+
+    return episodes.groupby(by, sort=False).apply(row).astype({"questions": int, "failed": int})

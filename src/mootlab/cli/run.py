@@ -1,0 +1,47 @@
+import runpy
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mootlab.cli import app
+
+if TYPE_CHECKING:
+    from mootlab.analysis.result import Result
+
+StudyFile = Annotated[Path, typer.Argument(help="A study's YAML file, or the folder of a finished run.")]
+Settings = Annotated[list[str] | None, typer.Option("--set", help="Override a key, as in data.limit=20.")]
+Offline = Annotated[bool, typer.Option("--offline", help="Replay the journal; fail if a reply is missing.")]
+Plugins = Annotated[list[Path] | None, typer.Option("--plugin", help="A Python file that defines your own parts.")]
+
+
+@app.command()
+def run(
+    study: StudyFile,
+    out: Annotated[Path | None, typer.Option(help="Where the tables go.  [default: runs/STUDY]")] = None,
+    settings: Settings = None,
+    offline: Offline = False,
+    plugins: Plugins = None,
+) -> None:
+    """Run a study. Run it again to resume: no call is paid for twice."""
+    from mootlab import api
+    from mootlab.study.files import parse_overrides
+
+    load_plugins(plugins)
+    finish(api.run(study, out or Path("runs", study.stem), overrides=parse_overrides(settings or []), offline=offline))
+
+
+def load_plugins(files: list[Path] | None) -> None:
+    for file in files or []:
+        runpy.run_path(str(file))
+
+
+def finish(result: "Result") -> None:
+    """Print a run's summary and cost, and fail if episodes are left to retry."""
+    typer.echo(result.summary().round({"score": 3, "low": 3, "high": 3, "calls": 1, "tokens": 0}).to_string())
+    used, paid = result.about["used"], result.about["paid"]
+    tokens = paid["prompt_tokens"] + paid["completion_tokens"]
+    typer.echo(f"\nUsed {used['calls']:,} calls; paid now for {paid['calls']:,} ({tokens:,} tokens).")
+    typer.echo(f"Tables are in {result.folder}")
+    if result.left_to_retry:
+        raise typer.Exit(1)

@@ -1,0 +1,282 @@
+"""What a method sees: one question, agents to ask, and random numbers. It never sees the reference."""
+
+import asyncio
+import json
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import BaseModel
+
+from mootlab.errors import EpisodeFailed
+from mootlab.models.calls import Completion, Message, Request
+from mootlab.models.pool import Pool
+from mootlab.models.spec import ModelSpec
+from mootlab.prompts import Prompts
+from mootlab.replies import Answer, parse, schema_for
+from mootlab.seeds import seed_for, stream
+from mootlab.tasks.grading import canonical, worded
+from mootlab.tasks.items import Item
+
+T = TypeVar("T")
+Agent = int | str  # a seat, or a role such as "judge"
+
+
+@dataclass(slots=True)
+class Turn:
+    """One thing that an agent said. A turn that is not `ok` has no reply and no answer, and nobody sees it."""
+
+    id: str
+    agent: Agent
+    step: str
+    round: int
+    position: tuple[int, ...]
+    sees: list[str]
+    status: str = "ok"
+    reply: Any = None  # the typed reply, or its text
+    answer: str | None = None  # canonical
+    said: str | None = None  # the answer in words
+    messages: list[Message] = field(default_factory=list)
+    model: str | None = None
+    key: str | None = None  # None: scripted, with no call
+    completion: Completion = field(default_factory=Completion)
+    charged: bool = True
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "ok"
+
+    @property
+    def confidence(self) -> float | None:
+        return getattr(self.reply, "confidence", None)
+
+    @property
+    def quoted(self) -> str:
+        """The turn as other agents are shown it."""
+        reasoning = getattr(self.reply, "reasoning", None)
+        return self.completion.text if None in (reasoning, self.said) else f"{reasoning} Answer: {self.said}".strip()
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a condition fixes for each of its episodes."""
+
+    pool: Pool
+    prompts: Prompts
+    model: ModelSpec
+    models: Mapping[str, ModelSpec]  # by agent, where it differs
+    reasks: int = 1
+    max_calls: int | None = None
+    max_tokens: int | None = None
+
+
+# The branch of `each` that is running, and a count of its steps. It orders turns by structure, not by timing.
+_branch: ContextVar[tuple[tuple[int, ...], "count[int]"] | None] = ContextVar("branch", default=None)
+
+
+class Episode:
+    """One item under one condition and one seed."""
+
+    def __init__(self, item: Item, seed: int, perm_seed: int, setup: Setup, before: "Episode | None" = None) -> None:
+        self.question, self.group = item.question, item.cluster
+        self.seed, self.perm_seed = seed, perm_seed
+        self.turns: list[Turn] = []
+        self.notes: dict[str, Any] = {}  # stored with the episode, as JSON
+        self.personas: dict[Agent, str] = {}  # added to the end of each prompt that the agent is asked
+        self.used_oracle = False
+        self.finished = asyncio.Event()
+        self._item, self._setup, self._before = item, setup, before
+        self._root: tuple[tuple[int, ...], count[int]] = ((), count())
+        self._repeats: Counter[str] = Counter()
+        self._calls = self._tokens = 0
+
+    async def ask(
+        self,
+        agent: Agent,
+        step: str,
+        *,
+        reply: type[BaseModel] | None = Answer,
+        sees: Iterable[Turn] = (),
+        round: int | None = None,
+        prompt: str | None = None,
+        check: Callable[[Any], object] | None = None,
+        reasks: int | None = None,
+        charged: bool = True,
+        **values: Any,
+    ) -> Turn:
+        """Ask with the template `prompt` (by default named like the step), or with plain text given as `say=`."""
+        seen = [turn for turn in sees if turn.ok]
+        text = self.render(prompt or ("say" if "say" in values else step), agent=agent, sees=seen, **values)
+        if agent in self.personas:
+            text += "\n\n" + self.render("persona", persona=self.personas[agent])
+        messages = [{"role": "user", "content": text}]
+        return await self.chat(
+            agent, step, messages, reply=reply, sees=seen, round=round, check=check, reasks=reasks, charged=charged
+        )
+
+    async def chat(
+        self,
+        agent: Agent,
+        step: str,
+        messages: list[Message],
+        *,
+        reply: type[BaseModel] | None = None,
+        sees: Sequence[Turn] = (),
+        round: int | None = None,
+        tools: list[dict[str, Any]] | None = None,
+        check: Callable[[Any], object] | None = None,
+        reasks: int | None = None,
+        charged: bool = True,
+    ) -> Turn:
+        """Ask with ready messages.
+
+        A reply that cannot be read, or that `check` refuses with a ValueError, is asked for again with the reason.
+        Calls that are not `charged`, such as a simulated user's, are recorded but are no cost of the method.
+        """
+        spec, question = self.model(agent), self.question
+        schema = schema_for(reply, question.kind, question.choices, spec.max_field_chars) if reply else None
+        for _ in range(1 + (self._setup.reasks if reasks is None else reasks)):
+            turn = self._new_turn(agent, step, sees, round)
+            turn.messages, turn.model, turn.charged = list(messages), spec.label, charged
+            self._spend(calls=charged)
+            request = Request(turn.messages, seed_for(self.seed, question.id, turn.id), schema, tools, question.id)
+            turn.key, turn.completion = await self._setup.pool.complete(spec, request)
+            self.turns.append(turn)
+            reason = self._read(turn, reply, check)
+            self._spend(tokens=charged * (turn.completion.prompt_tokens + turn.completion.completion_tokens))
+            if reason is None:
+                break
+            messages = [
+                *messages,
+                {"role": "assistant", "content": turn.completion.text or "(nothing)"},
+                {"role": "user", "content": self.render("again", reason=reason)},
+            ]
+        return turn
+
+    def script(
+        self, agent: Agent, step: str, reply: BaseModel | str, *, sees: Sequence[Turn] = (), round: int | None = None
+    ) -> Turn:
+        """Record a turn that no model wrote, such as a simulated peer's or a tool's."""
+        turn = self._new_turn(agent, step, sees, round)
+        turn.completion = Completion(text=reply if isinstance(reply, str) else reply.model_dump_json())
+        self._accept(turn, reply)
+        self.turns.append(turn)
+        return turn
+
+    def amend(self, turn: Turn, **fields: Any) -> None:
+        """Change fields of a reply before others see it. The turn's text stays what the model wrote."""
+        self._accept(turn, turn.reply.model_copy(update=fields))
+
+    async def each(self, agents: int | Iterable[Any], act: Callable[[Any], Awaitable[T]]) -> list[T]:
+        """Run `act` for every agent at once, and return the results in order."""
+        position = self._next_position()
+
+        async def branch(index: int, agent: Any) -> T | EpisodeFailed:
+            _branch.set(((*position, index), count()))
+            try:
+                return await act(agent)
+            except EpisodeFailed as failure:
+                return failure  # the other branches finish first, so that what is recorded does not depend on timing
+
+        members = range(agents) if isinstance(agents, int) else agents
+        results = []
+        for result in await asyncio.gather(*(branch(index, agent) for index, agent in enumerate(members))):
+            if isinstance(result, EpisodeFailed):
+                raise result
+            results.append(result)
+        self._spend()
+        return results
+
+    def rng(self, *purpose: object) -> np.random.Generator:
+        """Random numbers that every condition shares. The same purpose restarts the same stream."""
+        return stream(self.seed, self.perm_seed, self.question.id, *purpose)
+
+    def group_rng(self, *purpose: object) -> np.random.Generator:
+        """Like `rng`, but the same for every item of a group."""
+        return stream(self.seed, self.perm_seed, self.group, *purpose)
+
+    async def previous(self) -> dict[str, Any] | None:
+        """The notes of the episode on the group's previous item, once it has finished; None for the first."""
+        if self._before is None:
+            return None
+        await self._before.finished.wait()
+        if self._before.notes.get("retry"):
+            raise EpisodeFailed("error", "an earlier episode of its group is left to retry")
+        return self._before.notes
+
+    def oracle(self) -> Item:
+        """The one door to the reference, for simulated adversaries. The episode is labelled `oracle`."""
+        self.used_oracle = True
+        return self._item
+
+    def model(self, agent: Agent) -> ModelSpec:
+        return self._setup.models.get(str(agent), self._setup.model)
+
+    def render(self, prompt: str, /, **values: Any) -> str:
+        return self._setup.prompts.render(prompt, question=self.question, task=self._task, **values)
+
+    def read(self, text: str) -> str | None:
+        """The canonical form of an answer to this question."""
+        return canonical(text, self.question.kind, self.question.choices or None)
+
+    @cached_property
+    def _task(self) -> str:
+        return self._setup.prompts.render("question", question=self.question)
+
+    def _next_position(self) -> tuple[int, ...]:
+        path, steps = _branch.get() or self._root
+        return (*path, next(steps))
+
+    def _new_turn(self, agent: Agent, step: str, sees: Sequence[Turn], round: int | None) -> Turn:
+        if round is None:
+            round = max((turn.round + 1 for turn in sees), default=0)
+        name = f"{step}/{round}/{agent}"
+        self._repeats[name] += 1
+        if self._repeats[name] > 1:
+            name += f"/{self._repeats[name]}"
+        return Turn(name, agent, step, round, self._next_position(), [turn.id for turn in sees])
+
+    def _read(self, turn: Turn, reply: type[BaseModel] | None, check: Callable[[Any], object] | None) -> str | None:
+        """Fill in the turn from its completion. Returns the reason for asking again, if there is one."""
+        turn.status, text = turn.completion.status, turn.completion.text
+        if not turn.ok:
+            return None
+        try:
+            if turn.completion.tool_calls:
+                turn.reply, turn.notes["tool_calls"] = text, json.loads(turn.completion.tool_calls)
+                return None
+            if not text:
+                raise ValueError("it is empty")
+            parsed = parse(text, reply) if reply else text
+            if check:
+                check(parsed)
+            self._accept(turn, parsed)
+        except ValueError as reason:
+            turn.status = "unreadable"
+            return str(reason)
+        return None
+
+    def _accept(self, turn: Turn, reply: BaseModel | str) -> None:
+        said = getattr(reply, "answer", None)
+        if said is not None:
+            if (answer := self.read(str(said))) is None:
+                raise ValueError("it gives no single answer")
+            exact = self.question.kind in ("choice", "number")
+            turn.answer, turn.said = answer, worded(answer, self.question) if exact else str(said)
+        turn.reply = reply
+
+    def _spend(self, calls: int = 0, tokens: int = 0) -> None:
+        self._calls += calls
+        self._tokens += tokens
+        max_calls, max_tokens = self._setup.max_calls, self._setup.max_tokens
+        if calls and max_calls and self._calls > max_calls:
+            raise EpisodeFailed("budget", f"it needs more than {max_calls} calls")
+        # Tokens are checked only where branches join: inside them, the total depends on timing.
+        if max_tokens and self._tokens > max_tokens and _branch.get() is None:
+            raise EpisodeFailed("budget", f"it used more than {max_tokens} tokens")

@@ -1,0 +1,18 @@
+"""What any debate has to beat."""
+
+from mootlab.episode import Episode, Turn
+from mootlab.methods.panel import Agents, opening
+from mootlab.methods.registry import method
+from mootlab.methods.voting import vote
+
+
+@method
+async def cot(ep: Episode) -> Turn:
+    """One reasoned answer: the same call as the first agent's opening in every debate."""
+    return await ep.ask(0, "solve")
+
+
+@method
+async def cot_sc(ep: Episode, agents: Agents = 5) -> str | None:
+    """Self-consistency: independent answers, then a vote."""
+    return vote(ep, await opening(ep, agents))

@@ -1,0 +1,74 @@
+"""When a debate is not worth its next round."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from mootlab.episode import Episode, Turn
+from mootlab.options import Options
+
+Feature = Literal["agreement", "entropy", "unanswered", "confidence", "majority_confidence", "logprob"]
+
+
+def features(
+    answers: Sequence[str | None], confidences: Sequence[float | None], logprobs: Sequence[float | None]
+) -> dict[Feature, float]:
+    """What a gate knows of an opening round. NaN marks what is not available."""
+    counts = Counter(filter(None, answers))
+    most = max(counts.values(), default=0)
+    leading = [stated for answer, stated in zip(answers, confidences, strict=True) if answer and counts[answer] == most]
+    return {
+        "agreement": most / len(answers),
+        "entropy": entropy(list(counts.values())),
+        "unanswered": 1 - counts.total() / len(answers),
+        "confidence": _mean(confidences),
+        "majority_confidence": _mean(leading),
+        "logprob": _mean(logprobs),
+    }
+
+
+def entropy(counts: Sequence[float]) -> float:
+    """In bits."""
+    total = sum(counts)
+    return sum(count / total * math.log2(total / count) for count in counts if count)
+
+
+def _mean(values: Sequence[float | None]) -> float:
+    known = [value for value in values if value is not None and not math.isnan(value)]
+    return sum(known) / len(known) if known else math.nan
+
+
+class Gate(Options):
+    """A fitted linear model of what debating gains. It is kept as plain numbers, so a study holds all of it."""
+
+    weights: dict[Feature, float]
+    centres: dict[Feature, float]  # a feature that is not available counts as its centre
+    intercept: float
+    threshold: float
+
+    def gain(self, known: dict[Feature, float]) -> float:
+        terms = (weight * (known[name] - self.centres.get(name, 0)) for name, weight in self.weights.items())
+        return self.intercept + sum(term for term in terms if not math.isnan(term))
+
+
+class Stopping(Options):
+    stop_at_agreement: Annotated[float, Field(gt=0, le=1)] | None = None  # the share of agents with one answer
+    gate: Gate | None = None
+
+    def stops(self, ep: Episode, states: Sequence[Turn], round: int) -> bool:
+        """Whether to decide now, before this round."""
+        if self.stop_at_agreement is None and self.gate is None:
+            return False
+        known = features(
+            [state.answer for state in states],
+            [state.confidence for state in states],
+            [state.completion.logprob for state in states],
+        )
+        agreed = self.stop_at_agreement is not None and known["agreement"] >= self.stop_at_agreement
+        gated = round == 1 and self.gate is not None and self.gate.gain(known) <= self.gate.threshold
+        if agreed or gated:
+            ep.notes["stopped_before"] = round
+        return agreed or gated

@@ -1,0 +1,78 @@
+"""Who hears whom. A graph is a sorted list of (speaker, listener) edges over the seats 0 to n - 1."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import permutations
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import AfterValidator, NonNegativeInt, PositiveInt
+
+from mootlab.episode import Episode
+from mootlab.errors import InputError
+from mootlab.options import Options, Registry
+
+Edges = list[tuple[int, int]]
+
+TOPOLOGIES: Registry[Callable[[int, "Network", np.random.Generator], Edges]] = Registry(
+    "topology",
+    clique=lambda n, *_: list(permutations(range(n), 2)),
+    star=lambda n, *_: [edge for leaf in range(1, n) for edge in ((0, leaf), (leaf, 0))],
+    chain=lambda n, *_: [(seat - 1, seat) for seat in range(1, n)],
+    ring=lambda n, *_: [((seat - 1) % n, seat) for seat in range(n) if n > 1],
+)
+
+
+class Network(Options):
+    topology: Annotated[str, AfterValidator(TOPOLOGIES.known)] = "clique"
+    degree: PositiveInt = 2  # speakers that each agent hears, in k_regular and random graphs
+    out_degrees: Literal["equal", "uneven"] | list[NonNegativeInt] = "equal"
+
+    def graph(self, ep: Episode, n: int, round: int) -> Edges:
+        """`random` is drawn anew each round; the others once for each episode."""
+        return self.draw(n, ep.rng("graph", round if self.topology == "random" else 0))
+
+    def draw(self, n: int, rng: np.random.Generator) -> Edges:
+        return sorted(TOPOLOGIES[self.topology](n, self, rng))
+
+
+@TOPOLOGIES.register("random")
+@TOPOLOGIES.register("k_regular")
+def k_regular(n: int, network: Network, rng: np.random.Generator) -> Edges:
+    """A random graph in which every seat hears k others, and is heard as often as `out_degrees` says."""
+    k = min(network.degree, n - 1)
+    if isinstance(network.out_degrees, list):
+        profile = network.out_degrees
+    else:
+        spread = max(0, min(k - 1, n - 1 - k)) if network.out_degrees == "uneven" else 0
+        profile = [k + int(spread * (2 * seat - n + 1) / max(1, n - 1)) for seat in range(n)]
+    seats = rng.permutation(n).tolist()
+    return [(seats[a], seats[b]) for a, b in _rewired(_with_degrees(n, k, tuple(profile)), rng)]
+
+
+def speakers(edges: Edges, listener: int) -> list[int]:
+    return [source for source, target in edges if target == listener]
+
+
+def listeners(edges: Edges, speaker: int) -> list[int]:
+    return [target for source, target in edges if source == speaker]
+
+
+@cache
+def _with_degrees(n: int, k: int, out_degrees: tuple[int, ...]) -> Edges:
+    import networkx as nx
+
+    if len(out_degrees) != n or not nx.is_digraphical([k] * n, out_degrees):
+        raise InputError(f"out_degrees must be {n} numbers below {n} that add up to {n * k} and that a graph can have")
+    return sorted(nx.directed_havel_hakimi_graph([k] * n, out_degrees).edges)
+
+
+def _rewired(start: Sequence[tuple[int, int]], rng: np.random.Generator) -> Edges:
+    """Swap the listeners of random pairs of edges, which keeps every degree."""
+    edges, present = list(start), set(start)
+    for i, j in rng.integers(max(1, len(edges)), size=(5 * len(edges), 2)).tolist():
+        (a, b), (c, d) = edges[i], edges[j]
+        if a != d and c != b and (a, d) not in present and (c, b) not in present:
+            present ^= {(a, b), (c, d), (a, d), (c, b)}
+            edges[i], edges[j] = (a, d), (c, b)
+    return edges

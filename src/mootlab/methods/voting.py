@@ -1,0 +1,40 @@
+"""Counting answers. Ties are seeded, and blind to the order of the agents."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from mootlab.episode import Episode, Turn
+from mootlab.seeds import digest
+
+
+def plurality(votes: Iterable[Turn | str | None], rng: np.random.Generator) -> str | None:
+    """The commonest canonical answer. Turns without one cast no vote."""
+    return break_tie(leaders(tally(votes)), rng)
+
+
+def vote(ep: Episode, turns: Sequence[Turn], weights: Sequence[float] | None = None) -> str | None:
+    """Plurality, with a tie noted for the audit."""
+    tied = leaders(tally(turns, weights))
+    ep.notes["tie"] = len(tied) > 1
+    return break_tie(tied, ep.rng("tie"))
+
+
+def tally(votes: Iterable[Turn | str | None], weights: Sequence[float] | None = None) -> dict[str, float]:
+    totals: dict[str, float] = defaultdict(float)
+    for index, cast in enumerate(votes):
+        if answer := cast.answer if isinstance(cast, Turn) else cast:
+            totals[answer] += 1 if weights is None else weights[index]
+    return totals
+
+
+def leaders(totals: Mapping[str, float]) -> list[str]:
+    most = max(totals.values(), default=0)
+    return sorted(answer for answer, total in totals.items() if total >= most - 1e-9)
+
+
+def break_tie(tied: Sequence[str], rng: np.random.Generator) -> str | None:
+    """Each answer draws a lot of its own, so conditions that tie between the same answers choose alike."""
+    salt = int(rng.integers(2**62))
+    return min(tied, key=lambda answer: digest(salt, answer), default=None)

@@ -1,0 +1,96 @@
+"""The embedded engine: llama.cpp's server on loopback, started at the first call that the journal lacks."""
+
+import asyncio
+import json
+import secrets
+import subprocess
+import sys
+import tempfile
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+from joblib import cpu_count
+
+from mootlab.errors import EpisodeFailed, RunStopped
+from mootlab.models.calls import Completion, Request
+from mootlab.models.client import Client
+from mootlab.models.spec import DEFAULT_MODEL, ModelSpec
+from mootlab.models.weights import content_hash, gguf_file
+
+SLOTS = 8
+
+
+class Embedded:
+    def __init__(self, specs: list[ModelSpec]) -> None:
+        self.concurrency = min((spec.concurrency for spec in specs if spec.concurrency), default=SLOTS)
+        self._name = specs[0].name or DEFAULT_MODEL
+        self._context = max(spec.context for spec in specs)
+        self._process: subprocess.Popen[str] | None = None
+        self._client: Client | None = None
+        self._starting = asyncio.Lock()
+        self._lanes: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115  (closed in `close`)
+
+    @cached_property
+    def _weights(self) -> Path:
+        return gguf_file(self._name)
+
+    @cached_property
+    def _weights_hash(self) -> str:
+        return content_hash(self._weights)
+
+    async def identify(self, spec: ModelSpec) -> dict[str, Any]:
+        return {"weights": self._weights_hash}
+
+    async def complete(self, spec: ModelSpec, request: Request) -> Completion:
+        async with self._starting:
+            self._client = self._client or await self._start()
+        # Slots do not share a prefix while in flight, and reading a prompt is most of a call's cost on a CPU.
+        # So calls that start alike take turns, and each finds the last one's prefix in its slot.
+        async with self._lanes.setdefault(request.affinity, asyncio.Lock()):
+            try:
+                return await self._client.complete({**spec.sampling, **request.body()}, spec)
+            except EpisodeFailed:
+                if self._process and self._process.poll() is not None:
+                    raise self._failure("stopped") from None
+                raise
+
+    async def close(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+        self._log.close()
+        if self._client:
+            await self._client.close()
+
+    async def _start(self) -> Client:
+        if self._process:
+            raise self._failure("did not start")
+        key = secrets.token_hex(16)
+        settings = {
+            "weights": str(self._weights),
+            "key": key,
+            "slots": self.concurrency,
+            "context": self._context,
+            "threads": cpu_count(only_physical_cores=True),
+        }
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", "mootlab.models.llama_server"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            text=True,
+            start_new_session=True,
+        )
+        assert self._process.stdin and self._process.stdout
+        print(json.dumps(settings), file=self._process.stdin, flush=True)
+        address = (await asyncio.to_thread(self._process.stdout.readline)).strip()
+        if not address.startswith("http"):
+            raise self._failure("did not start")
+        return Client(f"{address}/v1", key, self.concurrency)
+
+    def _failure(self, what: str) -> RunStopped:
+        self._log.seek(0)
+        return RunStopped(f"The embedded engine {what} with {self._name}. Its log ends:\n{self._log.read()[-1500:]}")

@@ -1,0 +1,30 @@
+"""API keys come from the environment or .env, and go only to the host that they are meant for."""
+
+import ipaddress
+import os
+from urllib.parse import urlsplit
+
+from dotenv import dotenv_values, find_dotenv
+
+from mootlab.errors import InputError
+
+
+def api_key(base_url: str, variable: str | None) -> str | None:
+    environment = {**dotenv_values(find_dotenv(usecwd=True)), **os.environ}
+    if variable and not environment.get(variable):
+        raise InputError(f"model.api_key_env names {variable}, which is set neither in the environment nor in .env.")
+    chosen = {"api.openai.com", urlsplit(environment.get("OPENAI_BASE_URL") or "").hostname}
+    if not variable and (is_loopback(base_url) or urlsplit(base_url).hostname in chosen):
+        variable = "OPENAI_API_KEY"
+    key = (environment.get(variable or "") or "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"{variable} holds a line break or another character that no API key has.")
+    return key or None
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

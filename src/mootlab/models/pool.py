@@ -1,0 +1,130 @@
+"""A study's models behind one door, through which no call is paid for twice."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+from mootlab.errors import InputError, RunStopped
+from mootlab.models.calls import Completion, Request
+from mootlab.models.journal import Journal
+from mootlab.models.spec import ModelSpec
+from mootlab.seeds import digest
+
+
+class Server(Protocol):
+    concurrency: int
+
+    async def identify(self, spec: ModelSpec) -> dict[str, Any]: ...
+    async def complete(self, spec: ModelSpec, request: Request) -> Completion: ...
+    async def close(self) -> None: ...
+
+
+class Pool:
+    def __init__(self, specs: Iterable[ModelSpec], journal: Journal, offline: bool = False) -> None:
+        self.identities: dict[str, dict[str, Any]] = {}  # by address
+        self.paid: Counter[str] = Counter(calls=0, prompt_tokens=0, completion_tokens=0)
+        self._specs, self._journal, self._offline = list(specs), journal, offline
+        self._servers: dict[tuple[object, ...], Server] = {}
+        self._fingerprints: dict[str, str] = {}
+        self._in_flight: dict[str, asyncio.Task[Completion]] = {}
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self._identify()
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for task in self._in_flight.values():
+            task.cancel()
+        await asyncio.gather(*self._in_flight.values(), return_exceptions=True)
+        for server in self._servers.values():
+            await server.close()
+
+    @property
+    def concurrency(self) -> int:
+        return sum(server.concurrency for server in self._servers.values())
+
+    async def complete(self, spec: ModelSpec, request: Request) -> tuple[str, Completion]:
+        """The call's key and its reply: from the journal, from the same call in flight, or from the model."""
+        model = self._fingerprints[spec.address]
+        key = digest(model, request.messages, request.schema, request.tools, spec.sampling, request.seed)
+        if key not in self._in_flight:
+            if known := self._journal.reply(key) or (self._offline and self._journal.refusal(key)):
+                return key, known
+            if self._offline:
+                raise RunStopped(
+                    f"Offline replay: {self._journal.path} has no reply for a call on item {request.affinity!r} to "
+                    f"{spec.address}. The study differs from those in the journal; run it once without --offline."
+                )
+            self._in_flight[key] = asyncio.create_task(self._pay(key, spec, request))
+        return key, await asyncio.shield(self._in_flight[key])
+
+    async def _pay(self, key: str, spec: ModelSpec, request: Request) -> Completion:
+        try:
+            completion = await self._servers[_place(spec)].complete(spec, request)
+            self.paid.update(
+                calls=1, prompt_tokens=completion.prompt_tokens, completion_tokens=completion.completion_tokens
+            )
+            self._require_same_model(spec, completion.served)
+            return self._journal.add(key, completion)
+        finally:
+            del self._in_flight[key]
+
+    async def _identify(self) -> None:
+        places = defaultdict(list)
+        for spec in self._specs:
+            places[_place(spec)].append(spec)
+        if not self._offline:
+            for place, specs in places.items():
+                self._servers[place] = _server(specs)
+        urls: dict[str, object] = {}
+        for address, spec in {spec.address: spec for spec in self._specs}.items():
+            self.identities[address] = await self._identity(spec)
+            fingerprint = self._fingerprints[address] = digest(self.identities[address])
+            if urls.setdefault(fingerprint, spec.base_url) != spec.base_url:
+                raise InputError(
+                    f"{urls[fingerprint]} and {spec.base_url} report the same model, so they would share replies. "
+                    "If their weights differ, give each its own `revision`."
+                )
+
+    async def _identity(self, spec: ModelSpec) -> dict[str, Any]:
+        if self._offline:
+            if known := self._journal.identity(spec.address):
+                return known
+            raise RunStopped(f"Offline replay: {self._journal.path} has no reply from the model {spec.address}.")
+        identity = await self._servers[_place(spec)].identify(spec)
+        if spec.adapter:
+            from mootlab.models.weights import content_hash
+
+            identity["adapter"] = content_hash(Path(spec.adapter))
+        if spec.revision:
+            identity["revision"] = spec.revision
+        self._journal.set_identity(spec.address, identity)
+        return identity
+
+    def _require_same_model(self, spec: ModelSpec, served: str) -> None:
+        if served and served != (first := self._journal.first_served(self._fingerprints[spec.address], served)):
+            raise RunStopped(
+                f"{spec.address} now answers as {served!r}, but its replies in the journal came from {first!r}. "
+                "Name the exact model, or set model.revision to any new label to keep the two apart."
+            )
+
+
+def _place(spec: ModelSpec) -> tuple[object, ...]:
+    """Models in one place share a server, and its limit on concurrency."""
+    return (spec.base_url, spec.api_key_env) if spec.base_url else (None, spec.name)
+
+
+def _server(specs: list[ModelSpec]) -> Server:
+    if specs[0].base_url:
+        from mootlab.models.remote import Remote
+
+        return Remote(specs)
+    from mootlab.models.embedded import Embedded
+
+    return Embedded(specs)

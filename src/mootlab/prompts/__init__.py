@@ -1,0 +1,49 @@
+"""Prompts are the Jinja templates in this folder. A study or a condition can replace any of them by name.
+
+Shared text comes first and whatever is particular to an agent last, so that a server's prefix cache works.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any
+
+import jinja2
+from jinja2.sandbox import SandboxedEnvironment
+
+from mootlab.errors import InputError, unknown
+
+
+@cache
+def built_in() -> dict[str, str]:
+    folder = Path(__file__).parent
+    return {
+        file.relative_to(folder).with_suffix("").as_posix(): file.read_text("utf-8") for file in folder.rglob("*.j2")
+    }
+
+
+class Prompts:
+    def __init__(self, replaced: Mapping[str, str]) -> None:
+        self._sources = built_in() | dict(replaced)
+        self._jinja = SandboxedEnvironment(
+            loader=jinja2.DictLoader(self._sources),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+        self._jinja.globals = {"letters": ascii_uppercase, "range": range}
+        for name in replaced:
+            try:
+                self._jinja.get_template(name)
+            except jinja2.TemplateSyntaxError as error:
+                raise InputError(f"prompts.{name}, line {error.lineno}: {error.message}") from None
+
+    def render(self, name: str, /, **values: Any) -> str:
+        if name not in self._sources:
+            raise InputError(unknown("prompt", name, self._sources))
+        try:
+            return self._jinja.get_template(name).render(values).strip()
+        except jinja2.TemplateError as error:
+            raise InputError(f"prompts.{name}: {error}") from None

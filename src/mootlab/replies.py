@@ -1,0 +1,126 @@
+"""Typed replies: the schema that asks for one, and the one parser that reads it."""
+
+import json
+import math
+import re
+from contextlib import suppress
+from functools import lru_cache
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from mootlab.models.calls import storable
+from mootlab.options import explain
+
+R = TypeVar("R", bound=BaseModel)
+
+NUMBER = r"^-?[0-9]{1,18}([./][0-9]{1,12})?$"
+
+
+def _confidence(given: Any) -> int:
+    with suppress(TypeError, ValueError, OverflowError):
+        if math.isfinite(stated := float(given)):
+            return min(5, max(1, round(stated)))
+    return 3
+
+
+# A field of this type is asked for as one of the question's options, as a number or as text, to suit its kind.
+AnswerText = Annotated[str, Field(json_schema_extra={"answer": True})]
+Confidence = Annotated[int, BeforeValidator(_confidence), Field(json_schema_extra={"enum": [1, 2, 3, 4, 5]})]
+
+
+class Reply(BaseModel):
+    """Base of typed replies. Every field is asked for, in order; one with a default may be left out of the reply."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    @classmethod
+    def from_prose(cls, text: str) -> dict[str, Any]:
+        """The fields of a reply that holds none of them as JSON. Override this to accept one."""
+        raise ValueError("it holds no JSON object with the fields asked for")
+
+
+class Answer(Reply):
+    reasoning: str = ""
+    answer: AnswerText
+    confidence: Confidence = 3
+
+    @classmethod
+    def from_prose(cls, text: str) -> dict[str, Any]:
+        if re.match(r'(```\w*\s*)?\{\s*"(reasoning|answer)"', text):
+            raise ValueError("its JSON is broken")
+        return {"reasoning": text, "answer": text}
+
+
+@lru_cache(maxsize=4096)
+def schema_for(reply: type[BaseModel], kind: str, choices: tuple[str, ...], max_chars: int | None) -> str:
+    """A strict JSON Schema, as text. Options are asked for by their text: letters cost small models their signal."""
+    root = _plain_schema(reply)
+    forms: dict[str, dict[str, Any]] = {"choice": {"enum": list(dict.fromkeys(choices))}, "number": {"pattern": NUMBER}}
+
+    def strict(node: dict[str, Any]) -> dict[str, Any]:
+        if "$ref" in node:
+            return strict(root["$defs"][node["$ref"].rpartition("/")[2]])
+        node = {key: value for key, value in node.items() if key not in ("title", "description", "default", "$defs")}
+        if node.pop("answer", False):
+            return node | forms.get(kind, {})
+        if "properties" in node:
+            fields = {name: strict(field) for name, field in node["properties"].items()}
+            return node | {"properties": fields, "required": list(fields), "additionalProperties": False}
+        if "items" in node:
+            return node | {"items": strict(node["items"])}
+        if "anyOf" in node:
+            return node | {"anyOf": [strict(option) for option in node["anyOf"]]}
+        return {"maxLength": max_chars} | node if max_chars and node == {"type": "string"} else node
+
+    return json.dumps(strict(root))
+
+
+@lru_cache(maxsize=1024)
+def _plain_schema(reply: type[BaseModel]) -> dict[str, Any]:
+    return reply.model_json_schema()
+
+
+def parse(text: str, reply: type[R]) -> R:
+    """Read a reply, or raise ValueError with a reason that can be shown to the model."""
+    if not text.strip():
+        raise ValueError("it is empty")
+    fields = {name.lower(): value for name, value in json_object(text).items()}
+    known = {name: fields[name.lower()] for name in reply.model_fields if fields.get(name.lower()) is not None}
+    try:
+        return reply.model_validate(known or getattr(reply, "from_prose", Reply.from_prose)(text))
+    except ValidationError as error:
+        raise ValueError(explain(error)) from None
+
+
+# A backslash that starts LaTeX rather than a JSON escape: \frac is no form feed, and \times no tab.
+_ESCAPE = re.compile(
+    r'(\\[\\"/]|\\u[0-9a-fA-F]{4}|\\[bf](?![a-zA-Z])'
+    r"|\\n(?!(?:eq|eg|abla|otin|mid|u|e)(?![a-zA-Z.]))|\\r(?!ight|ho|angle|floor|ceil|m\b)"
+    r"|\\t(?!imes|ext|heta|an|frac|au|ilde|riangle|herefore|o\b))|\\"
+)
+_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,\s*+(?=[}\]])', re.S)
+_decode = json.JSONDecoder(strict=False).raw_decode
+_OPENING = re.compile(r'\{\s*"')
+MAX_OBJECTS = 20
+
+
+def json_object(text: str) -> dict[str, Any]:
+    """The last JSON object in `text`, or an empty one. Fences, trailing commas and bare LaTeX are forgiven."""
+    if "\\" in text:
+        text = _ESCAPE.sub(lambda found: found[1] or r"\\", text)
+    found: dict[str, Any] = {}
+    for _ in range(MAX_OBJECTS):
+        if not (opening := _OPENING.search(text)):
+            break
+        text, end = text[opening.start() :], 1
+        with suppress(ValueError, RecursionError):
+            try:
+                found, end = _decode(text)
+            except json.JSONDecodeError:
+                text = _TRAILING_COMMA.sub(r"\1", text)
+                found, end = _decode(text)
+            if "\\ud" in text.lower():
+                found = json.loads(storable(json.dumps(found, ensure_ascii=False)))
+        text = text[end:]
+    return found

@@ -1,0 +1,1 @@
+"""The study schema, the runner and the tables."""

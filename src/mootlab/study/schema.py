@@ -1,0 +1,134 @@
+"""A study: models, data, seeds and conditions. All of it is checked before any call."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+
+from mootlab.errors import InputError, unknown
+from mootlab.methods import load_built_in
+from mootlab.methods.registry import METHODS
+from mootlab.models.spec import ModelSpec
+from mootlab.options import Options
+from mootlab.prompts import Prompts, built_in
+from mootlab.study.files import anchored, overridden, read_yaml
+from mootlab.tasks.data import DataSpec
+
+# Before any method of the user's is registered, so that one may replace ours.
+load_built_in()
+
+ModelChoice = str | dict[str, Any]  # a name from the study's `models`, or changes to its `model`
+Seeds = Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], Field(min_length=1)]
+
+
+class Condition(Options):
+    """A method and its settings. Keys other than those below are the method's own."""
+
+    model_config = ConfigDict(extra="allow")
+
+    method: str
+    model: ModelChoice = {}
+    models: dict[str, ModelChoice] = {}  # by seat or role; a list gives the seats in order
+    prompts: dict[str, str] = {}
+    reasks: NonNegativeInt = 1
+    max_calls: PositiveInt | None = None
+    max_tokens: PositiveInt | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_the_methods_defaults(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        method = given.get("method")
+        method = getattr(method, "__name__", method)
+        options = METHODS[str(method)].options if method else Options
+        known = [*cls.model_fields, *options.model_fields]
+        if method and (strays := [key for key in given if key not in known]):
+            raise ValueError(unknown("key", strays[0], known))
+        if not method:
+            raise ValueError(
+                "a condition needs a `method`" + "".join(f", not {key!r}" for key in given if "meth" in key)
+            )
+        own = options.parse({key: given[key] for key in given if key in options.model_fields}, str(method))
+        return given | own.model_dump(mode="json") | {"method": method}
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _seats_in_order(cls, given: Any) -> Any:
+        return dict(enumerate(given)) if isinstance(given, list) else given
+
+    @model_validator(mode="after")
+    def _seats_exist(self) -> Self:
+        agents = (self.model_extra or {}).get("agents")
+        if isinstance(agents, int) and any(seat.isdigit() and int(seat) >= agents for seat in self.models):
+            raise ValueError(f"`models` names a seat that does not exist: {agents} agents sit at 0 to {agents - 1}")
+        return self
+
+    @property
+    def options(self) -> Options:
+        return METHODS[self.method].options.model_validate(self.model_extra)
+
+
+class Study(Options):
+    model: ModelSpec = ModelSpec()
+    models: dict[str, dict[str, Any]] = {}  # named changes to `model`
+    data: DataSpec
+    seeds: Seeds = [0]
+    perm_seeds: Seeds = [0]  # vary graphs, routing and ties, while the models' samples stay the same
+    journal: str = "data/journal"
+    prompts: dict[str, str] = {}
+    conditions: Annotated[dict[str, Condition], Field(min_length=1)]
+
+    @classmethod
+    def read(cls, source: "Study | Mapping[str, Any] | str | Path", overrides: Mapping[str, Any] | None = None) -> Self:
+        """From a YAML file or a mapping. `overrides` has dotted keys, such as `data.limit`."""
+        if isinstance(source, Study):
+            given, where = source.model_dump(exclude_unset=True), "study"
+        elif isinstance(source, Mapping):
+            given, where = dict(source), "study"
+        else:
+            given, where = anchored(read_yaml(Path(source)), Path(source).parent), str(source)
+        return cls.parse(anchored(overridden(given, overrides or {}), Path()), where)
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _embedded_when_empty(cls, given: Any) -> Any:
+        return given or {}
+
+    @field_validator("seeds", "perm_seeds", mode="before")
+    @classmethod
+    def _distinct(cls, given: Any) -> Any:
+        seeds = [given] if isinstance(given, int) else given
+        if isinstance(seeds, list) and len(set(map(str, seeds))) < len(seeds):
+            raise ValueError("a seed is repeated, which would count the same replies twice")
+        return seeds
+
+    @model_validator(mode="after")
+    def _parts_resolve(self) -> Self:
+        for name in self.models:
+            self.model_for(name)
+        for condition in self.conditions.values():
+            self.models_for(condition)
+            self.prompts_for(condition)
+        return self
+
+    def model_for(self, choice: ModelChoice, base: ModelSpec | None = None) -> ModelSpec:
+        if isinstance(choice, dict):
+            return (base or self.model).changed(choice)
+        if choice not in self.models:
+            raise InputError(unknown("model", choice, self.models) + " Models are named under the study's `models`.")
+        return self.model.changed(self.models[choice])
+
+    def models_for(self, condition: Condition) -> tuple[ModelSpec, dict[str, ModelSpec]]:
+        """The condition's model, and those of the agents that have their own."""
+        shared = self.model_for(condition.model)
+        return shared, {agent: self.model_for(choice, shared) for agent, choice in condition.models.items()}
+
+    def prompts_for(self, condition: Condition) -> Prompts:
+        replaced = self.prompts | condition.prompts
+        # Only a user's own method can ask for a template that is not ours.
+        if all(METHODS[each.method].function.__module__.startswith("mootlab.") for each in self.conditions.values()):
+            for name in replaced.keys() - built_in():
+                raise InputError(unknown("prompt", name, built_in()))
+        return Prompts(replaced)

@@ -1,0 +1,1 @@
+"""Items, where they come from, and how answers to them are read and graded."""

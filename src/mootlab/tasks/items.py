@@ -1,0 +1,84 @@
+"""An item, and the part of it that a method may see."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    id: str
+    text: str
+    kind: str = "text"
+    choices: tuple[str, ...] = ()
+    context: str = ""
+    instruction: str = ""
+    setting: dict[str, Any] = field(default_factory=dict)  # what a game or a team needs to be played
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    question: Question
+    references: tuple[str, ...] | None = None  # None: unscored. Empty: the question has no answer.
+    group: str = ""  # related items, which run in order and count as one in statistics
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def id(self) -> str:
+        return self.question.id
+
+    @property
+    def cluster(self) -> str:
+        return self.group or self.id
+
+
+ITEMS = pa.schema(
+    dict.fromkeys(
+        ["item_id", "question", "kind", "context", "instruction", "setting", "group", "metadata"], pa.string()
+    )
+    | dict.fromkeys(["choices", "references"], pa.list_(pa.string()))
+)
+
+
+def write_items(items: Sequence[Item], path: Path) -> None:
+    rows = [
+        {
+            "item_id": item.id,
+            "question": item.question.text,
+            "kind": item.question.kind,
+            "context": item.question.context,
+            "instruction": item.question.instruction,
+            "setting": json.dumps(item.question.setting),
+            "group": item.group,
+            "metadata": json.dumps(item.metadata),
+            "choices": item.question.choices,
+            "references": item.references,
+        }
+        for item in items
+    ]
+    pq.write_table(pa.Table.from_pylist(rows, ITEMS), path, compression="zstd")
+
+
+def read_items(path: Path) -> list[Item]:
+    return [
+        Item(
+            Question(
+                row["item_id"],
+                row["question"],
+                row["kind"],
+                tuple(row["choices"]),
+                row["context"],
+                row["instruction"],
+                json.loads(row["setting"]),
+            ),
+            None if row["references"] is None else tuple(row["references"]),
+            row["group"],
+            json.loads(row["metadata"]),
+        )
+        for row in pq.ParquetFile(path).read().to_pylist()
+    ]

@@ -1,0 +1,1 @@
+"""The glue between the library and a workspace of notebooks, profiles, Ploomber and DVC."""

@@ -1,0 +1,50 @@
+"""A profile, env.NAME.yaml, sizes each study and picks its model. env.yaml names the profile in use."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mootlab.errors import InputError, unknown
+from mootlab.study.files import read_yaml
+from mootlab.study.schema import Study
+
+
+def root() -> Path:
+    """The workspace that holds the working directory."""
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if (folder / "pipeline.yaml").is_file():
+            return folder
+    raise InputError(f"{Path.cwd()} is not in a workspace: no pipeline.yaml above it. `mootlab init DIR` makes one.")
+
+
+def profile_file(name: str) -> Path:
+    known = [file.name.split(".")[1] for file in Path().glob("env.*.yaml")]
+    if name not in known:
+        raise InputError(unknown("profile", name, known))
+    return Path(f"env.{name}.yaml")
+
+
+def environment(profile: str | None = None) -> dict[str, Any]:
+    """What Ploomber sees: a profile, by default the one in use, under the keys that env.yaml sets itself."""
+    own = read_yaml(Path(os.environ.get("PLOOMBER_ENV_FILENAME", "env.yaml")))
+    imported = own.pop("meta", {}).get("import_from")
+    if profile and not imported:
+        own = {}
+    file = profile_file(profile) if profile else imported
+    return (read_yaml(Path(file)) if file else {}) | own
+
+
+def study_file(study: str) -> Path:
+    return Path(study if study.endswith((".yaml", ".yml")) else f"studies/{study}.yaml")
+
+
+def profiled(study: str, env: Mapping[str, Any], overrides: Mapping[str, Any] | None = None) -> Study:
+    """A study as the profile sets it: first for all studies, then for this one, then the endpoint, then `overrides`."""
+    file, studies = study_file(study), env.get("studies") or {}
+    settings = {**(studies.get("all") or {}), **(studies.get(file.stem) or {})}
+    if env.get("base_url"):
+        settings |= {"model.base_url": env["base_url"], "model.name": None}
+    if env.get("model"):
+        settings["model.name"] = env["model"]
+    return Study.read(file, settings | dict(overrides or {}))
