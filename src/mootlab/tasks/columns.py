@@ -1,0 +1,101 @@
+"""Which column of a user's table plays which part."""
+
+import re
+from collections.abc import Collection
+
+from mootlab.errors import InputError, unknown
+from mootlab.options import Options
+from mootlab.tasks.files import Row, Rows, plain
+
+# Left unnamed, these would make a study run unscored, or without its options.
+LOOKS_LIKE = {
+    "answer": re.compile(
+        r"(\w+_)?(ans|answers?|labels?|targets?|gold|references?|solution|truth)(_?key|_\w+)?|correct"
+    ),
+    "choices": re.compile(r"(\w+_)?(options|choices|endings)"),
+}
+OPTION_COLUMN = re.compile(r"(?:option|choice)_?(\d+|[a-z])|([a-z])")
+
+
+class Columns(Options):
+    """A part that is left out is looked for under its own name; one set to null is not looked for."""
+
+    question: str = "question"
+    id: str | None = "id"
+    answer: str | None = "answer"
+    choices: str | list[str] | None = "choices"  # one column that holds them all, or a column for each
+    context: str | None = "context"
+    instruction: str | None = "instruction"
+    group: str | None = None
+    kind: str | None = None
+
+    def renamed(self, rows: Rows) -> Rows:
+        """Each row under the parts' names, with its other columns as metadata. `answers.text` reaches inside a cell."""
+        listed = list(rows)
+        present = dict.fromkeys(name for _, row in listed for name in row)
+        if not listed:
+            return
+        found = self._find(present, listed[0][0])
+        used = {paths[0] for each in found.values() for paths in each}
+        for place, row in listed:
+            parts: Row = {"metadata": {name: cell for name, cell in row.items() if name not in used}}
+            for part, paths in found.items():
+                parts[part] = _cell(row, paths[0], place) if len(paths) == 1 else [_cell(row, p, place) for p in paths]
+            yield place, parts
+
+    def _find(self, present: Collection[str], place: str) -> dict[str, list[list[str]]]:
+        names = {plain(name): name for name in present}
+        if len(names) < len(present):
+            twice = next(name for name in present if names[plain(name)] != name)
+            raise InputError(f"{place}: {twice!r} and {names[plain(twice)]!r} spell one column in two ways.")
+
+        def path(name: str) -> list[str] | None:
+            first, *inner = [name] if plain(name) in names else name.split(".")
+            return [names[plain(first)], *inner] if plain(first) in names else None
+
+        found = {}
+        for part, named in self:
+            wanted = [named] if isinstance(named, str) else named or []
+            missing = [name for name in wanted if not path(name)]
+            if missing and (part == "question" or part in self.model_fields_set):
+                raise InputError(
+                    f"{place}: {unknown('column', missing[0], present)} Name the right one with "
+                    f"`columns: {{{part}: NAME}}`."
+                )
+            if wanted and not missing:
+                found[part] = [path(name) or [] for name in wanted]
+        if "choices" not in found and "choices" not in self.model_fields_set and (options := _option_columns(names)):
+            found["choices"] = [[name] for name in options]
+        used = {paths[0] for each in found.values() for paths in each}
+        for part in LOOKS_LIKE.keys() - found.keys() - self.model_fields_set:
+            if alike := [name for name in present if name not in used and LOOKS_LIKE[part].fullmatch(plain(name))]:
+                raise InputError(
+                    f"{place}: there is no column {part!r}. Set `columns: {{{part}: {alike[0]}}}` to use that one, "
+                    f"or `columns: {{{part}: null}}` to run without."
+                )
+        return found
+
+
+def _option_columns(names: dict[str, str]) -> list[str]:
+    """`options`, or a column for each option: A, B, C; option_a, option_b; choice0, choice1."""
+    if "options" in names:
+        return [names["options"]]
+    labels = {found[1] or found[2]: name for key, name in names.items() if (found := OPTION_COLUMN.fullmatch(key))}
+    for run in ("abcdefghijklmnopqrstuvwxyz", map(str, range(26)), map(str, range(1, 27))):
+        columns = []
+        for label in run:
+            if label not in labels:
+                break
+            columns.append(labels[label])
+        if len(columns) > 1:
+            return columns
+    return []
+
+
+def _cell(row: Row, path: list[str], place: str) -> object:
+    cell = row.get(path[0])
+    for key in path[1:]:
+        if not isinstance(cell, dict) or key not in cell:
+            raise InputError(f"{place}: {path[0]!r} holds no {key!r}.")
+        cell = cell[key]
+    return cell

@@ -1,0 +1,198 @@
+"""The rows of a CSV, TSV, Excel, JSON, JSON Lines or Parquet file, as people really save them."""
+
+import csv
+import io
+import json
+import re
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mootlab.errors import InputError, unknown
+
+Row = dict[str, Any]
+Rows = Iterator[tuple[str, Row]]  # each with the place that a message names it by
+
+MAX_BYTES = 2 * 2**30  # also after unpacking
+HEADER_WITHIN = 50  # rows; a title and notes may come first
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+DELIMITED = (".csv", ".tsv", ".tab", ".txt")
+JSON = (".json", ".jsonl", ".ndjson")
+WRAPPERS = ("data", "examples", "behaviors", "questions", "items", "rows", "records")
+
+_VALUE_START = re.compile(r"[^\s\ufeff]")
+
+
+def plain(name: object) -> str:
+    """A column's name without the case, spacing and marks that differ between spreadsheets."""
+    return "_".join(re.findall(r"[^\W_]+", str(name).casefold()))
+
+
+def read_rows(path: Path, column: str | None = None, encoding: str | None = None, sheet: str | None = None) -> Rows:
+    """A table's header is the first row that names `column`; without one, its first row."""
+    suffix = path.suffix.lower()
+    _refuse_above_limit(path, path.stat().st_size)
+    if suffix == ".parquet":
+        return _parquet(path)
+    if suffix in WORKBOOKS:
+        return _workbook(path, column, sheet)
+    if suffix in DELIMITED:
+        return _delimited(path, _text(path, encoding), column)
+    if suffix in JSON:
+        return _json(path, _text(path, encoding), column)
+    raise InputError(f"{path}: the name must end in one of {', '.join((*DELIMITED, *WORKBOOKS, *JSON, '.parquet'))}.")
+
+
+def _refuse_above_limit(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{path} holds more than the limit of {MAX_BYTES // 2**30} GiB. Split it.")
+
+
+def _text(path: Path, encoding: str | None) -> str:
+    data = path.read_bytes()
+    try:
+        return data.decode(encoding or json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{path}, line {line}: the text is not {error.encoding}. Save it as UTF-8, or name its encoding, as in "
+            "`encoding: cp1252` for Excel's plain CSV in Western Europe and the Americas."
+        ) from None
+
+
+def _parquet(path: Path) -> Rows:
+    try:
+        file = pq.ParquetFile(path)
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        _refuse_above_limit(path, sum(group.total_byte_size for group in groups))
+        rows = file.read().to_pylist()
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} is not a readable Parquet file: {error}") from None
+    return ((f"{path}, row {number}", row) for number, row in enumerate(rows, 1))
+
+
+def _workbook(path: Path, column: str | None, sheet: str | None) -> Rows:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                _refuse_above_limit(path, sum(part.file_size for part in archive.infolist()))
+        with CalamineWorkbook.from_path(path) as book:
+            if sheet and sheet not in book.sheet_names:
+                raise InputError(f"{path}: {unknown('sheet', sheet, book.sheet_names)}")
+            names = [sheet] if sheet else book.sheet_names
+            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is not a readable workbook: {error}") from None
+    fitting = [name for name, cells in sheets.items() if _header_at(cells, column) is not None] or names[:1]
+    if len(fitting) > 1:
+        raise InputError(f"{path} has questions on the sheets {', '.join(fitting)}. Choose one with `sheet`.")
+    cells = sheets[fitting[0]]
+    return _table(f"{path}, sheet {fitting[0]}, row", enumerate(cells, 1), _header_at(cells, column) or 0)
+
+
+def _delimited(path: Path, text: str, column: str | None) -> Rows:
+    csv.field_size_limit(MAX_BYTES - 1)
+    start = text[: 2**16]
+
+    def fit(delimiter: str) -> tuple[bool, int, int]:
+        top = list(islice(csv.reader(io.StringIO(start, newline=""), delimiter=delimiter), HEADER_WITHIN))
+        at = _header_at(top, column)
+        return at is not None, len(top[at or 0]) if top else 0, at or 0
+
+    # A list of questions alone has a header without any delimiter: the file's name then decides.
+    delimiter = max(",;\t|" if path.suffix.lower() == ".csv" else "\t,;|", key=lambda each: fit(each)[:2])
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
+
+    def numbered() -> Iterator[tuple[int, list[str]]]:
+        line = 1
+        try:
+            for cells in reader:
+                yield line, cells
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(
+                f"{path}, line {line}: a quotation mark is not closed, or is not doubled inside a quoted cell ({error})."
+            ) from None
+
+    return _table(f"{path}, line", numbered(), fit(delimiter)[2])
+
+
+def _header_at(rows: Sequence[Sequence[Any]], column: str | None) -> int | None:
+    """The widest row near the top that names the column, since a title may be that word too."""
+    top = rows[:HEADER_WITHIN]
+    naming = [at for at, row in enumerate(top) if column is None or plain(column) in map(plain, row)]
+    return next((at for at in naming[:2] if sum(map(bool, top[at])) > 1), naming[0] if naming else None)
+
+
+def _table(where: str, rows: Iterable[tuple[int, Sequence[Any]]], header_at: int) -> Rows:
+    header: list[str] = []
+    for number, cells in islice(rows, header_at, None):
+        if not any(str(cell).strip() for cell in cells):
+            continue
+        if not header:
+            header = [str(cell).strip() for cell in cells]
+            while not header[-1]:
+                header.pop()
+            names = [name for name in map(plain, header) if name]
+            if repeated := [name for name in names if names.count(name) > 1]:
+                raise InputError(f"{where} {number}: the column {repeated[0]!r} is repeated.")
+        elif any(str(cell).strip() for cell in cells[len(header) :]):
+            raise InputError(
+                f"{where} {number} has more cells than the header's {len(header)}. "
+                "Name every column, and put quotation marks around a cell that holds the delimiter."
+            )
+        elif len(cells) < len(header):
+            raise InputError(f"{where} {number} has {len(cells)} of the header's {len(header)} cells.")
+        elif list(cells[: len(header)]) != header:  # joined files repeat their header
+            yield f"{where} {number}", {name: cell for name, cell in zip(header, cells, strict=False) if name}
+
+
+def _json(path: Path, text: str, column: str | None) -> Rows:
+    """One value, or one after another: the file's name says little about which."""
+    decode = json.JSONDecoder(strict=False).raw_decode
+    values: list[tuple[str, Any]] = []
+    line, counted, end = 1, 0, 0
+    while found := _VALUE_START.search(text, end):
+        line, counted = line + text.count("\n", counted, found.start()), found.start()
+        try:
+            value, end = decode(text, found.start())
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path}, line {error.lineno}, column {error.colno}: not JSON ({error.msg}).") from None
+        except (RecursionError, ValueError):
+            raise InputError(f"{path}, line {line}: a value is nested too deeply or has too many digits.") from None
+        values.append((f"{path}, line {line}", value))
+    if len(values) == 1:
+        values = [(f"{path}, row {number}", row) for number, row in enumerate(_unwrapped(values[0][1], column), 1)]
+    for place, row in values:
+        if isinstance(row, str) and row.startswith("{"):  # MoCa encodes each row twice
+            yield from _json(path, row, column)
+        elif isinstance(row, dict):
+            yield place, row
+        else:
+            raise InputError(f'{place}: a row must be an object, such as {{"question": "...", "answer": "..."}}.')
+
+
+def _unwrapped(value: Any, column: str | None) -> list[Any]:
+    """The rows of a whole document, also in the layouts of pandas' `to_json`."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else [value]
+    if {"columns", "data"} <= value.keys() and all(isinstance(row, list) for row in value["data"]):
+        return [dict(zip(value["columns"], row, strict=False)) for row in value["data"]]
+    asked = next((cells for name, cells in value.items() if plain(name) == plain(column)), None)
+    if isinstance(asked, dict) and all(isinstance(cells, dict) for cells in value.values()):
+        return [{name: cells.get(key) for name, cells in value.items()} for key in asked]
+    if isinstance(asked, list) and all(
+        isinstance(cells, list) and len(cells) == len(asked) for cells in value.values()
+    ):
+        return [dict(zip(value, cells, strict=True)) for cells in zip(*value.values(), strict=True)]
+    if asked is None and value and all(isinstance(row, dict) for row in value.values()):
+        return [{"id": key} | row for key, row in value.items()]
+    lists = [value[key] for key in WRAPPERS if isinstance(value.get(key), list)]
+    return lists[0] if asked is None and len(lists) == 1 else [value]

@@ -1,0 +1,203 @@
+"""From rows with the columns id, question, answer and choices to checked items."""
+
+import ast
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date, time, timedelta
+from decimal import Decimal
+from string import ascii_uppercase as LETTERS
+from typing import Any
+
+from mootlab.errors import InputError, unknown
+from mootlab.seeds import digest
+from mootlab.tasks.files import Row
+from mootlab.tasks.grading import canonical
+from mootlab.tasks.items import Item, Question
+
+KINDS = ("choice", "number", "math", "text")
+
+PLAIN_NUMBER = re.compile(r"-?\d{1,100}(\.\d{1,100})?")
+NUMBER = re.compile(r"[-+−]?[$€£]?\s?[-+−]?(\d+|[1-9]\d{0,2}(,\d{3})+)?(\.\d+)?(?<=\d)([eE][-+]?\d+|/\d+)?\s?[%€]?")
+LABEL = re.compile(r"\(?([A-Za-z])(?:[).:]\s*(.*))?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How the rows of one source are read."""
+
+    kind: str | None = None  # None: by each row's options and answer
+    instruction: str = ""
+    first_index: int | None = None  # answers are positions among the options, counted from this
+    shuffle: bool = False
+
+    def items(self, rows: Iterable[tuple[str, Row]]) -> dict[str, tuple[str, Item]]:
+        """By id, with the place of each."""
+        listed = list(rows)
+        # Options may be letters themselves, such as blood groups, so the whole column decides.
+        answers = (row.get("answer") for _, row in listed if row.get("choices"))
+        by_text = any(isinstance(answer, str) and len(answer.strip()) > 1 for answer in answers)
+        items: dict[str, tuple[str, Item]] = {}
+        repeats: Counter[str] = Counter()
+        for place, row in listed:
+            try:
+                item = self._item(row, by_text, repeats)
+            except InputError as error:
+                raise InputError(f"{place}: {error}") from None
+            if item.id in items:
+                raise InputError(f"{place}: duplicate id {item.id!r}, already used at {items[item.id][0]}.")
+            items[item.id] = place, item
+        return items
+
+    def _item(self, row: Row, by_text: bool, repeats: Counter[str]) -> Item:
+        text, context = _passage(row["question"]), _passage(row.get("context"))
+        if not text.strip():
+            raise InputError("the question is missing.")
+        labels, choices = _choices(row.get("choices"))
+        given = row.get("answer")
+        answers = [each for each in map(_cell, given if isinstance(given, list) else [given]) if each]
+        kind = _cell(row.get("kind")).lower() or self.kind or _kind_of(choices, answers)
+        if kind not in KINDS:
+            raise InputError(unknown("kind", kind, KINDS))
+        if (kind == "choice") != bool(choices):
+            raise InputError(
+                f"the kind is {kind}, but the row has {'options' if choices else 'no options'}. "
+                "Change `kind`, or leave it out to have it follow each row."
+            )
+        if "id" in row:
+            if not (name := _cell(row["id"])):
+                raise InputError("the id is missing.")
+        else:
+            # By content, so that sorting or extending the file changes neither samples nor seeds.
+            name = digest(text.split(), context.split(), sorted(choices))[:12]
+            repeats[name] += 1
+            name += f"-{repeats[name]}" if repeats[name] > 1 else ""
+        if choices:
+            answers = [LETTERS[self._position(answer, labels, choices, by_text)] for answer in answers]
+        elif kind == "number":
+            answers = list(map(_number, answers))
+        instruction = self.instruction or _passage(row.get("instruction"))
+        item = Item(
+            Question(name, text, kind, choices, context, instruction),
+            tuple(dict.fromkeys(answers)) if answers or given == [] else None,
+            _cell(row.get("group")),
+            row.get("metadata") or {},
+        )
+        return shuffled(item) if self.shuffle else item
+
+    def _position(self, answer: str, labels: list[str], choices: tuple[str, ...], by_text: bool) -> int:
+        if self.first_index is not None:
+            positions = [str(self.first_index + at) for at in range(len(choices))]
+            if answer in positions:
+                return positions.index(answer)
+            raise InputError(f"the answer {answer[:80]!r} is not among the options {positions[0]} to {positions[-1]}.")
+        if answer in labels and not (by_text and answer in choices):
+            return labels.index(answer)
+        if answer in choices:
+            return choices.index(answer)
+        folded = [choice.casefold() for choice in choices]
+        if (found := LABEL.fullmatch(answer)) and (at := LETTERS.index(found[1].upper())) < len(choices):  # noqa: SIM102
+            if not found[2] or found[2].casefold() == folded[at]:
+                return at
+        if folded.count(answer.casefold()) == 1:
+            return folded.index(answer.casefold())
+        hint = " If answers are positions, set `first_index` to 0 or 1." if answer.isdigit() else ""
+        raise InputError(f"the answer {answer[:80]!r} is not among the options {labels[0]} to {labels[-1]}.{hint}")
+
+
+def shuffled(item: Item) -> Item:
+    """The order depends on the id alone, so every study shows an item alike and shares its calls."""
+    choices = item.question.choices
+    if not choices:
+        return item
+    order = sorted(range(len(choices)), key=lambda at: digest("options", item.id, choices[at]))
+    references = item.references and tuple(LETTERS[order.index(LETTERS.index(each))] for each in item.references)
+    question = replace(item.question, choices=tuple(choices[at] for at in order))
+    return replace(item, question=question, references=references)
+
+
+def refuse_unreadable(place: str, item: Item) -> None:
+    """A reference that the grader cannot read would mark every reply wrong."""
+    kind = item.question.kind
+    for reference in item.references or () if kind != "choice" and "metric" not in item.metadata else ():
+        if not PLAIN_NUMBER.fullmatch(reference) and canonical(reference, kind) is None:
+            raise InputError(f"{place}: the answer {reference[:80]!r} cannot be read as {kind}.")
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return value.strip()
+    if value is None or value != value:  # pandas writes an empty cell as NaN
+        return ""
+    if isinstance(value, float):
+        # Spreadsheets show 15 digits, and keep the rounding errors of their formulas beyond them.
+        return str(int(value)) if value.is_integer() else f"{Decimal(f'{value:.15g}'):f}"
+    if isinstance(value, date | time | timedelta):
+        raise InputError(f"a cell holds the date or time {value}, as spreadsheets make of 1/2. Format it as text.")
+    if not isinstance(value, int | Decimal):
+        raise InputError(f"a cell holds a {type(value).__name__}, not text. Name a part of it, as in `answers.text`.")
+    return str(value)
+
+
+def _passage(value: Any) -> str:
+    parts = value if isinstance(value, list) else [value]
+    return "\n\n".join(map(_cell, parts)).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _kind_of(choices: tuple[str, ...], answers: list[str]) -> str:
+    if choices:
+        return "choice"
+    if answers and all(NUMBER.fullmatch(answer.rpartition("####")[2].strip()) for answer in answers):
+        return "number"
+    return "math" if any(re.search(r"\\[a-z]{2}", answer) for answer in answers) else "text"
+
+
+def _number(answer: str) -> str:
+    """Stricter than the grader, which would find some number in `3,5` or `see row 4`."""
+    answer = answer.rpartition("####")[2].strip()  # GSM8K's mark, after the working
+    if PLAIN_NUMBER.fullmatch(answer):
+        return answer
+    if not NUMBER.fullmatch(answer):
+        raise InputError(
+            f"the answer {answer[:80]!r} is not a number. Write it like -1234.5 or 3/4, with a decimal point and "
+            "no unit, or choose another `kind`."
+        )
+    return answer.replace(",", "")
+
+
+def _choices(given: Any) -> tuple[list[str], tuple[str, ...]]:
+    """The labels that the answer may use, and the options without them."""
+    if isinstance(given, str):
+        given = _split(given.strip())
+    labels = None
+    if isinstance(given, dict):
+        paired = isinstance(given.get("text"), list) and isinstance(given.get("label"), list)
+        labels, given = (given["label"], given["text"]) if paired else (list(given), list(given.values()))
+    choices = list(map(_cell, given if isinstance(given, list) else [given]))
+    while choices and not choices[-1]:
+        choices.pop()
+    if not choices:
+        return [], ()
+    if not 2 <= len(choices) <= len(LETTERS):
+        raise InputError(f'a question takes 2 to 26 options, not {len(choices)}. Write them as ["x", "y"] or x|y.')
+    if "" in choices:
+        raise InputError(f"option {LETTERS[choices.index('')]} is empty.")
+    # "A. Lincoln" keeps its initial, unless every option begins with its own letter.
+    if choices[0].startswith(("A", "(A", "a", "(a")):
+        found = [LABEL.fullmatch(choice) for choice in choices]
+        bare = [each[2] for each, own in zip(found, LETTERS, strict=False) if each and each[1].upper() == own]
+        choices = bare if len(bare) == len(choices) and all(bare) else choices
+    return list(map(_cell, labels or LETTERS))[: len(choices)], tuple(choices)
+
+
+def _split(cell: str) -> Any:
+    """A list in one cell: as JSON, as pandas writes it, or with a mark between the options."""
+    if cell.startswith(("[", "{")) and len(cell) < 2**20:
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                if isinstance(parsed := parse(cell), list | dict):
+                    return parsed
+    return next((cell.split(mark) for mark in "\n|;" if mark in cell), [cell])
