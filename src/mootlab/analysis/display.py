@@ -1,0 +1,255 @@
+"""Studies, results and episodes as HTML with no script, for a notebook, the report and the viewer."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from itertools import groupby
+from pathlib import Path
+from string import ascii_uppercase
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, Self
+
+import jinja2
+import pyarrow as pa
+from markupsafe import Markup
+
+from mootlab.analysis.turn_grid import Row, clipped, lay_out, name_of
+from mootlab.errors import InputError
+from mootlab.models.spec import ModelSpec
+from mootlab.replies import json_object
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mootlab.analysis.result import Result
+
+GREEN, HUES = 150, (28, 215, 320, 262, 52, 0, 190)  # green is kept for right answers
+JSON_COLUMNS = {"messages", "notes", "setting", "metadata"}
+OPEN_TURNS = 60  # a longer episode starts with its rounds folded
+
+
+def _plain(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("mootlab.analysis", "pages"),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+TEMPLATES.filters |= {"plain": _plain, "clipped": clipped, "commas": "{:,.0f}".format}
+
+
+@dataclass(frozen=True, repr=False)
+class Transcript:
+    """One episode as plain data: its row, its item's and those of its turns, with JSON columns parsed."""
+
+    episode: Row
+    item: Row
+    turns: list[Row]
+
+    @classmethod
+    def of(cls, result: "Result", episode: int) -> Self:
+        only = [("episode", "==", int(episode))]
+        if not (found := records(result.table("episodes", filters=only))):
+            raise InputError(f"The run has no episode {episode}. The `episode` column of `episodes` has the numbers.")
+        item = records(result.table("items", filters=[("item_id", "==", found[0]["item_id"])]))[0]
+        return cls(found[0], item, records(result.table("turns", filters=only)))
+
+    def html(self) -> Markup:
+        return _styled(self.article(hues_for(turn["answer"] for turn in self.turns)))
+
+    def article(self, hues: Mapping[str, int], marks: Mapping[str, str] | None = None) -> Markup:
+        """The episode without its style sheet. `hues` colours the wrong answers; `marks` says how turns differ."""
+        episode, lettered = self.episode, self.item["kind"] == "choice"
+
+        def hue(row: Row | None) -> int | None:
+            if row is None or row["answer"] is None:
+                return None
+            return GREEN if row["score"] == 1 else hues.get(row["answer"], HUES[0])
+
+        cards = [_card(turn, lettered, hue(turn), (marks or {}).get(turn["turn"])) for turn in self.turns]
+        # Anchors must differ between the episodes on one page, among them a fork and its original.
+        anchor = f"ml{_checksum(episode['episode'], episode['condition'], *(card.said + card.sent for card in cards))}"
+        for index, card in enumerate(cards):
+            card.anchor = f"{anchor}-{index}"
+        by_id = {card.turn: card for card in cards}
+        for card in cards:
+            card.heard = [by_id[heard] for heard in card.sees if heard in by_id]
+        in_rounds = sorted(cards, key=lambda card: card.round)
+        html = TEMPLATES.get_template("transcript.html").render(
+            episode=SimpleNamespace(**episode, hue=hue(episode), words=_words(episode, lettered)),
+            item=SimpleNamespace(**self.item),
+            letters=ascii_uppercase,
+            grid=lay_out(self.turns, lettered),
+            hue=hue,
+            cards=cards,
+            rounds=[(round, list(members)) for round, members in groupby(in_rounds, lambda card: card.round)],
+            unfolded=len(cards) <= OPEN_TURNS,
+        )
+        return Markup(html)
+
+    def _repr_html_(self) -> str:
+        return str(self.html())
+
+    def __repr__(self) -> str:
+        return self.text()
+
+    def text(self, marks: Mapping[str, str] | None = None) -> str:
+        """A line for each turn."""
+        episode = self.episode
+        outcome = episode["response"] if episode["status"] == "ok" else f"[{episode['status']}]"
+        lines = [
+            f"Episode {episode['episode']}: {episode['condition']} on {episode['item_id']}, seed {episode['seed']}",
+            f"Question: {self.item['question']}",
+            f"Outcome: {outcome}" + ("" if episode["score"] is None else f" (score {episode['score']:.3g})"),
+        ]
+        for turn in self.turns:
+            said = (turn["response"] or turn["text"]) if turn["status"] == "ok" else f"[{turn['status']}]"
+            heard = f" (heard {', '.join(turn['sees'])})" if turn["sees"] else ""
+            mark = "*" if turn["turn"] in (marks or {}) else " "
+            lines.append(f"{mark} {turn['turn']}: {clipped(said, 80)}{heard}")
+        # A terminal would obey the control characters in a model's text.
+        return "\n".join(clipped(re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", line), 200) for line in lines)
+
+
+@dataclass(frozen=True, repr=False)
+class SideBySide:
+    left: Transcript
+    right: Transcript
+
+    @property
+    def marks(self) -> dict[str, str]:
+        """For each turn that differs: `said` something else, was only `sent` something else, or is `alone`."""
+        left, right = ({turn["turn"]: _checksums(turn) for turn in side.turns} for side in (self.left, self.right))
+        return {
+            id: "alone" if id not in left or id not in right else "said" if left[id][0] != right[id][0] else "sent"
+            for id in left | right
+            if left.get(id) != right.get(id)
+        }
+
+    def html(self) -> Markup:
+        sides, marks = (self.left, self.right), self.marks
+        hues = hues_for(turn["answer"] for side in sides for turn in side.turns)
+        shared = " ml-one-question" if self.left.item == self.right.item else ""
+        articles = Markup().join(side.article(hues, marks) for side in sides)
+        return _styled(Markup('<div class="ml-pair{}">{}</div>').format(shared, articles))
+
+    def _repr_html_(self) -> str:
+        return str(self.html())
+
+    def __repr__(self) -> str:
+        return "\n\n".join([self.left.text(self.marks), self.right.text(self.marks), "* differs"])
+
+
+def side_by_side(a: Transcript, b: Transcript) -> SideBySide:
+    """Two episodes, such as a fork and its original, with the turns that differ marked."""
+    return SideBySide(a, b)
+
+
+def result_html(result: "Result") -> Markup:
+    """Each condition's score with its interval, its cost and its failures, above the study behind them."""
+    from mootlab.analysis.statistics import summarise
+
+    episodes = result.episodes
+    failures = episodes[episodes.status != "ok"].groupby("condition").status.value_counts()
+    summary = [
+        SimpleNamespace(**row, failures=dict(failures.get(row["condition"], {})))
+        for row in records(summarise(episodes).reset_index())
+    ]
+    template = TEMPLATES.get_template("result.html")
+    counts = {"episodes": len(episodes), "items": episodes.item_id.nunique()}
+    return _styled(Markup(template.render(summary=summary, study=_study(result.study), **counts)))
+
+
+def study_html(study: Mapping[str, Any]) -> Markup:
+    """A study's model, data and conditions."""
+    return _styled(_study(study))
+
+
+def records(table: "pd.DataFrame") -> list[Row]:
+    """Rows as plain Python values, with None for what is missing."""
+    rows = pa.Table.from_pandas(table, preserve_index=False).to_pylist()
+    for name in JSON_COLUMNS.intersection(table.columns):
+        for row in rows:
+            row[name] = json.loads(row[name])
+    return rows
+
+
+def hues_for(answers: Iterable[str | None]) -> dict[str, int]:
+    """A hue for each answer, in order of appearance. Each pass through the palette is shifted a little."""
+    distinct = dict.fromkeys(answer for answer in answers if answer is not None)
+    return {answer: HUES[rank % len(HUES)] + rank // len(HUES) * 13 % 30 for rank, answer in enumerate(distinct)}
+
+
+@cache
+def _style() -> Markup:
+    return Markup(TEMPLATES.get_template("display.css").render())
+
+
+def _styled(html: Markup) -> Markup:
+    # MathJax would otherwise typeset what stands between a model's dollar signs.
+    return Markup('<style>{}</style><div class="ml tex2jax_ignore mathjax_ignore">{}</div>').format(_style(), html)
+
+
+def _study(study: Mapping[str, Any]) -> Markup:
+    model, data = study.get("model") or {}, study["data"]
+    default = ModelSpec().model_dump()
+    changed = {key: value for key, value in model.items() if value != default.get(key) or key == "temperature"}
+    source = data.get("name") or Path(data.get("path") or "given items").name
+    facts = [
+        ("Model", ModelSpec.model_construct(**model).label, _given(changed, "name")),
+        *((f"Model “{name}”", "", changes) for name, changes in study.get("models", {}).items()),
+        ("Data", source, _given(data, "name", "path")),
+        ("Seeds", "", _given({key: study.get(key) for key in ("seeds", "perm_seeds")})),
+        ("Prompts", ", ".join(study.get("prompts", ())), {}),
+    ]
+    conditions = [(name, each["method"], _given(each, "method")) for name, each in study["conditions"].items()]
+    return Markup(TEMPLATES.get_template("study.html").render(facts=facts, conditions=conditions))
+
+
+def _given(settings: Mapping[str, Any], *left_out: str) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key not in left_out and value not in (None, {}, [], "")}
+
+
+def _card(turn: Row, lettered: bool, hue: int | None, mark: str | None) -> SimpleNamespace:
+    """A turn, with what the template adds to it. A reply in JSON is shown field by field."""
+    text = turn["text"] or ""
+    fields = json_object(text) if turn["status"] == "ok" and text.startswith("{") and text.endswith("}") else {}
+    said, sent = _checksums(turn)
+    return SimpleNamespace(
+        **turn,
+        name=name_of(turn["agent"]),
+        words=_words(turn, lettered),
+        prose=_plain(fields.pop("reasoning", "")) if fields else text,
+        fields=[(key, value) for key, value in fields.items() if key not in _SHOWN_ABOVE or turn[key] is None],
+        tools=turn["notes"].get("tool_calls") or (),
+        noted=[(key, value) for key, value in turn["notes"].items() if key != "tool_calls"],
+        hue=hue,
+        mark=mark,
+        said=said,
+        sent=sent,
+    )
+
+
+_SHOWN_ABOVE = ("answer", "confidence")
+
+
+def _words(row: Row, lettered: bool) -> str | None:
+    words = row["response"] or row["answer"]
+    return f"{row['answer']} · {words}" if lettered and words != row["answer"] else words
+
+
+def _checksums(turn: Row) -> tuple[str, str]:
+    """Of what a turn said, and of what it was sent. The viewer compares turns by these too."""
+    said = _checksum(turn["status"], turn["text"], turn["answer"], turn["confidence"], turn["notes"].get("tool_calls"))
+    return said, _checksum(turn["model"], turn["messages"], turn["sees"])
+
+
+def _checksum(*parts: Any) -> str:
+    return f"{zlib.crc32(repr(parts).encode()):x}"

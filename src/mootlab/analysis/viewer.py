@@ -1,0 +1,155 @@
+"""A whole run as one page that needs no server.
+
+Episodes are rendered here, by the templates that a notebook uses, and packed a few at a time. The page holds a small
+index, and unpacks only the episodes that are opened.
+"""
+
+import base64
+import hashlib
+import json
+import logging
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
+
+from markupsafe import Markup
+
+from mootlab.analysis.display import TEMPLATES, Transcript, hues_for, records, result_html
+from mootlab.analysis.turn_grid import clipped
+from mootlab.analysis.viewer_filters import COLUMNS, OUTCOMES, PAIRED, READY, ready_filters
+from mootlab.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mootlab.analysis.result import Result
+
+log = logging.getLogger("mootlab")
+
+TURNS_PER_READ = 10_000
+PACK_CHARACTERS = 1_000_000  # of HTML; about as much is unpacked to open one episode
+MAX_MEGABYTES = 250  # of packed episodes; later ones are listed without their turns
+LISTED = ["episode", "condition", "item_id", "seed", "perm_seed", "status", "score"]
+
+
+def link(
+    *,
+    condition: str | None = None,
+    against: str | None = None,
+    outcome: str | None = None,
+    status: str | None = None,
+    ready: str | None = None,
+    item: str | None = None,
+    search: str | None = None,
+    episodes: Iterable[int] | None = None,
+    episode: int | None = None,
+) -> str:
+    """The URL fragment that lists the episodes which pass every filter, and opens `episode`.
+
+    `against` sets each beside its partner under that condition. `episodes` lists any others by number.
+    """
+    for what, name, known in (("outcome", outcome, OUTCOMES), ("ready filter", ready, [*READY, *PAIRED])):
+        if name is not None and name not in known:
+            raise InputError(unknown(what, name, known))
+    if ready in PAIRED and against is None:
+        raise InputError(f"The filter {ready!r} compares two conditions, so it needs `against`.")
+    numbers = None if episodes is None else ".".join(str(int(number)) for number in episodes) or "none"
+    filters = {"condition": condition, "against": against, "outcome": outcome, "status": status, "ready": ready}
+    filters |= {
+        "item": item,
+        "search": search,
+        "episodes": numbers,
+        "episode": None if episode is None else f"{episode}",
+    }
+    return "#" + urlencode({name: value for name, value in filters.items() if value is not None})
+
+
+def write_viewer(result: "Result", path: str | Path) -> Path:
+    """Write the page. One that is already at `path` stands until the new one is whole."""
+    path = Path(path)
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise InputError(f"The viewer is one HTML file, so {path} cannot be its name. Try viewer.html.")
+    episodes, turns = result.episodes.sort_values("episode"), result.table("turns", COLUMNS)
+    script = Markup(TEMPLATES.get_template("viewer.js").render())
+    page = TEMPLATES.get_template("viewer.html").generate(
+        conditions=episodes.condition.unique(),
+        statuses=sorted(episodes.status.unique()),
+        outcomes=OUTCOMES,
+        ready=READY,
+        paired=PAIRED,
+        overview=result_html(result),
+        index=_packed(_index(episodes, result.items, turns)),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        packs=_packs(_articles(result, episodes, turns)),
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines(page)
+        return partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _index(episodes: "pd.DataFrame", items: "pd.DataFrame", turns: "pd.DataFrame") -> dict[str, Any]:
+    """What the page needs to list and filter episodes, by column."""
+    passes = ready_filters(episodes, turns)
+    listed = episodes[LISTED].astype({"seed": str, "perm_seed": str})  # a seed may be too large for JavaScript
+    listed = listed.assign(
+        answer=episodes.answer.factorize()[0],
+        response=episodes.response.map(lambda words: clipped(words, 60), na_action="ignore"),
+        ready=passes.to_numpy() @ [1 << bit for bit in range(len(READY))],
+    )
+    return {
+        "episodes": {name: json.loads(column.to_json(orient="values")) for name, column in listed.items()},
+        "questions": list(zip(items.item_id, items.question, strict=True)),
+        "ready": list(READY),
+    }
+
+
+def _articles(result: "Result", episodes: "pd.DataFrame", turns: "pd.DataFrame") -> Iterator[tuple[int, str]]:
+    """Each episode's number and HTML. The text of the turns is read a part at a time."""
+    items = {item["item_id"]: item for item in records(result.items)}
+    # An answer has one colour under every condition, so that any two episodes can stand side by side.
+    answers = turns.assign(item_id=turns.episode.map(episodes.set_index("episode").item_id))
+    given = defaultdict(list)
+    for item_id, answer in answers[["item_id", "answer"]].dropna().drop_duplicates().itertuples(index=False):
+        given[item_id].append(answer)
+    hues = {item_id: hues_for(given[item_id]) for item_id in items}
+    sizes = turns.episode.value_counts().reindex(episodes.episode, fill_value=0) + 1
+    for _, part in episodes.groupby(sizes.cumsum().to_numpy() // TURNS_PER_READ):
+        span = [("episode", ">=", int(part.episode.min())), ("episode", "<=", int(part.episode.max()))]
+        spoken = defaultdict(list)
+        for turn in records(result.table("turns", filters=span)):
+            spoken[turn["episode"]].append(turn)
+        for episode in records(part):
+            transcript = Transcript(episode, items[episode["item_id"]], spoken[episode["episode"]])
+            yield episode["episode"], transcript.article(hues[episode["item_id"]])
+
+
+def _packs(articles: Iterator[tuple[int, str]]) -> Iterator[tuple[int, Markup]]:
+    """The number of each pack's last episode, and the pack."""
+    written = 0
+    while True:
+        pack, size = {}, 0
+        for number, html in articles:
+            pack[number], size = html, size + len(html)
+            if size >= PACK_CHARACTERS:
+                break
+        if not pack:
+            return
+        if written >= MAX_MEGABYTES * 10**6:
+            log.warning("The page is full at %d MB: from episode %d on, turns are left out.", MAX_MEGABYTES, min(pack))
+            return
+        packed = _packed(pack)
+        written += len(packed)
+        yield max(pack), packed
+
+
+def _packed(value: Any) -> Markup:
+    return Markup(base64.b64encode(zlib.compress(json.dumps(value, ensure_ascii=False).encode(), 5)).decode())
