@@ -1,0 +1,1 @@
+"""Other tools' configs and files, translated to and from ours."""
