@@ -6,9 +6,12 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from mootlab.episode import Episode, Turn
+from mootlab.errors import unknown
+from mootlab.methods.personas import Casting
+from mootlab.methods.protocols import PROTOCOLS, Consensus, Poll, commonest
 from mootlab.methods.registry import Decision
 from mootlab.methods.stopping import Stopping
-from mootlab.methods.voting import vote
+from mootlab.methods.voting import tally, vote
 from mootlab.options import Registry
 from mootlab.replies import Answer
 
@@ -18,10 +21,16 @@ States = list[Turn]  # each agent's latest usable answer, or its failed opening
 DECISIONS: Registry[Callable[[Episode, States], Awaitable[Decision]]] = Registry("decision")
 
 
-class Panel(Stopping):
+def _known_decision(name: str) -> str:
+    if name not in DECISIONS and name not in PROTOCOLS:
+        raise ValueError(unknown("decision", name, [*DECISIONS, *PROTOCOLS]))
+    return name
+
+
+class Panel(Stopping, Casting):
     agents: Agents = 3
     rounds: Annotated[int, Field(ge=0, le=1000)] = 2
-    decision: Annotated[str, AfterValidator(DECISIONS.known)] = "vote"
+    decision: Annotated[str, AfterValidator(_known_decision)] = "vote"
 
 
 async def opening(ep: Episode, agents: int) -> States:
@@ -35,12 +44,28 @@ async def deliberate(
     start: Callable[[Episode, int], Awaitable[States]] = opening,
 ) -> Decision:
     """`play` turns one round's states into the next one's."""
-    states = await start(ep, panel.agents)
+    await panel.cast(ep)
+    states, turns = await start(ep, panel.agents), 1
     for round in range(1, panel.rounds + 1):
         if panel.stops(ep, states, round):
             break
-        states = await play(round, states)
-    return await DECISIONS[panel.decision](ep, states)
+        if _consensus(panel, states, turns):
+            ep.notes["stopped_before"] = round
+            break
+        states, turns = await play(round, states), turns + 1
+    if panel.decision in DECISIONS:
+        return await DECISIONS[panel.decision](ep, states)
+    ep.notes["turns"] = turns
+    if isinstance(protocol := PROTOCOLS[panel.decision], Consensus):
+        return commonest(ep, states, decided=_consensus(panel, states, turns)).close(ep)
+    return (await Poll.on(ep, protocol, states, panel.agents, turns - 1).decide()).close(ep)
+
+
+def _consensus(panel: Panel, states: States, turn: int) -> bool:
+    """Whether the decision is a threshold that the commonest answer has reached."""
+    if not isinstance(protocol := PROTOCOLS.get(panel.decision), Consensus):
+        return False
+    return protocol.reached(max(tally(states).values(), default=0) / len(states), len(states), turn)
 
 
 def carried(before: States, after: list[Turn]) -> States:

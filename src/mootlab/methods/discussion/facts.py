@@ -1,0 +1,107 @@
+"""Background for voters and challenged panelists: a summary of retrieved passages, or the model's own recall."""
+
+import asyncio
+import json
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, HttpUrl, model_validator
+
+from mootlab.episode import Episode, Turn
+from mootlab.errors import EpisodeFailed
+from mootlab.methods.discussion.similarity import LEXICAL, cosines
+from mootlab.options import Options, Registry
+from mootlab.replies import Reply
+from mootlab.seeds import digest
+
+WIKIPEDIA = "https://en.wikipedia.org/w/api.php"
+PAGES, PASSAGES, QUERY_CHARS = 5, 8, 300
+SAVED = Path("data/facts/v1")  # Wikipedia changes, and a rerun must ask the same prompts
+
+# From a search query and `retriever_url` to passages of text.
+RETRIEVERS: Registry[Callable[[str, str | None], Sequence[str]]] = Registry("retriever")
+
+_worker = ThreadPoolExecutor(1)  # one search at a time, off the event loop
+
+
+class Query(Reply):
+    query: str
+
+
+class Facts(Reply):
+    facts: str
+
+    @classmethod
+    def from_prose(cls, text: str) -> dict[str, Any]:
+        return {"facts": text}
+
+
+class Research(Options):
+    retriever: Annotated[str, AfterValidator(RETRIEVERS.known)] | None = None  # None: no host is contacted
+    retriever_url: HttpUrl | None = None
+
+    @model_validator(mode="after")
+    def _url_has_a_retriever(self) -> Self:
+        if (url := self.retriever_url) and (not self.retriever or url.username or url.password or url.query):
+            raise ValueError("retriever_url needs a retriever, and must hold no credentials or query")
+        return self
+
+    async def look_up(self, ep: Episode) -> list[Turn]:
+        """The turn that holds the facts; none if they cannot be read. Only probes use them, so it is not charged."""
+        sees, passages = [], []
+        if self.retriever:
+            asked = await ep.ask("librarian", "query", prompt="discussion/query", reply=Query, charged=False)
+            query = (asked.ok and asked.reply.query.strip()) or ep.question.text
+            sees, passages = [asked], await asyncio.wrap_future(_worker.submit(self._passages, query))
+        turn = await ep.ask(
+            "librarian",
+            "facts",
+            prompt="discussion/facts",
+            reply=Facts,
+            sees=sees,
+            round=0,
+            charged=False,
+            passages=passages,
+        )
+        text = turn.reply.facts if turn.ok else None
+        ep.notes["facts"] = {"source": self.retriever if passages else "model", "text": text}
+        return [turn] if turn.ok else []
+
+    def _passages(self, query: str) -> list[str]:
+        url = str(self.retriever_url) if self.retriever_url else None
+        found = [passage for passage in RETRIEVERS[str(self.retriever)](query, url) if passage.strip()]
+        if len(found) <= PASSAGES:
+            return found
+        nearest = (-cosines([query, *found], LEXICAL)[0, 1:]).argsort(kind="stable")
+        return [found[index] for index in nearest[:PASSAGES]]
+
+
+@RETRIEVERS.register("wikipedia")
+def wikipedia(query: str, url: str | None) -> list[str]:
+    """The opening paragraphs of the pages that a MediaWiki search ranks first."""
+    saved = SAVED / f"{digest(url or WIKIPEDIA, query)}.json"
+    if not saved.exists():
+        pages = sorted(_search(query, url or WIKIPEDIA), key=lambda page: page.get("index", 0))
+        saved.parent.mkdir(parents=True, exist_ok=True)
+        partial = saved.with_suffix(".partial")
+        partial.write_text(json.dumps([line for page in pages for line in page.get("extract", "").splitlines()]))
+        partial.replace(saved)
+    return json.loads(saved.read_bytes())
+
+
+def _search(query: str, url: str) -> list[dict[str, Any]]:
+    import httpx2
+
+    search = {"action": "query", "generator": "search", "gsrsearch": query[:QUERY_CHARS], "gsrlimit": str(PAGES)}
+    extracts = {"prop": "extracts", "exintro": "1", "explaintext": "1", "format": "json", "formatversion": "2"}
+    try:
+        reply = httpx2.get(url, params=search | extracts, headers={"User-Agent": f"Mootlab/{version('mootlab')}"})
+        found = reply.raise_for_status().json()
+    except (httpx2.HTTPError, ValueError) as error:
+        raise EpisodeFailed("error", f"the search at {url} failed: {error}") from None
+    if "error" in found:
+        raise EpisodeFailed("error", f"the search at {url} failed: {found['error']}")
+    return found.get("query", {}).get("pages", [])
