@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from importlib.resources import files
 from itertools import groupby
 from pathlib import Path
 from string import ascii_uppercase
@@ -26,8 +27,10 @@ if TYPE_CHECKING:
 
     from mootlab.analysis.result import Result
 
+Hues = Mapping[str, int]  # by answer
 GREEN, HUES = 150, (28, 215, 320, 262, 52, 0, 190)  # green is kept for right answers
 JSON_COLUMNS = {"messages", "notes", "setting", "metadata"}
+IN_HEADING = ("answer", "confidence")
 OPEN_TURNS = 60  # a longer episode starts with its rounds folded
 
 
@@ -64,7 +67,7 @@ class Transcript:
     def html(self) -> Markup:
         return _styled(self.article(hues_for(turn["answer"] for turn in self.turns)))
 
-    def article(self, hues: Mapping[str, int], marks: Mapping[str, str] | None = None) -> Markup:
+    def article(self, hues: Hues, marks: Mapping[str, str] | None = None) -> Markup:
         """The episode without its style sheet. `hues` colours the wrong answers; `marks` says how turns differ."""
         episode, lettered = self.episode, self.item["kind"] == "choice"
 
@@ -181,20 +184,21 @@ def records(table: "pd.DataFrame") -> list[Row]:
     return rows
 
 
-def hues_for(answers: Iterable[str | None]) -> dict[str, int]:
+def hues_for(answers: Iterable[str | None]) -> Hues:
     """A hue for each answer, in order of appearance. Each pass through the palette is shifted a little."""
     distinct = dict.fromkeys(answer for answer in answers if answer is not None)
     return {answer: HUES[rank % len(HUES)] + rank // len(HUES) * 13 % 30 for rank, answer in enumerate(distinct)}
 
 
 @cache
-def _style() -> Markup:
-    return Markup(TEMPLATES.get_template("display.css").render())
+def asset(name: str) -> Markup:
+    """A style sheet or script of ours."""
+    return Markup((files("mootlab.analysis") / "pages" / name).read_text("utf-8"))
 
 
 def _styled(html: Markup) -> Markup:
     # MathJax would otherwise typeset what stands between a model's dollar signs.
-    return Markup('<style>{}</style><div class="ml tex2jax_ignore mathjax_ignore">{}</div>').format(_style(), html)
+    return Markup('<style>{}</style><div class="ml mathjax_ignore">{}</div>').format(asset("display.css"), html)
 
 
 def _study(study: Mapping[str, Any]) -> Markup:
@@ -227,7 +231,7 @@ def _card(turn: Row, lettered: bool, hue: int | None, mark: str | None) -> Simpl
         name=name_of(turn["agent"]),
         words=_words(turn, lettered),
         prose=_plain(fields.pop("reasoning", "")) if fields else text,
-        fields=[(key, value) for key, value in fields.items() if key not in _SHOWN_ABOVE or turn[key] is None],
+        fields=[(key, value) for key, value in fields.items() if key not in IN_HEADING or turn[key] is None],
         tools=turn["notes"].get("tool_calls") or (),
         noted=[(key, value) for key, value in turn["notes"].items() if key != "tool_calls"],
         hue=hue,
@@ -235,9 +239,6 @@ def _card(turn: Row, lettered: bool, hue: int | None, mark: str | None) -> Simpl
         said=said,
         sent=sent,
     )
-
-
-_SHOWN_ABOVE = ("answer", "confidence")
 
 
 def _words(row: Row, lettered: bool) -> str | None:

@@ -10,15 +10,17 @@ import json
 import logging
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
+from joblib import Parallel, cpu_count, delayed
 from markupsafe import Markup
 
-from mootlab.analysis.display import TEMPLATES, Transcript, hues_for, records, result_html
-from mootlab.analysis.turn_grid import clipped
+from mootlab.analysis.display import TEMPLATES, Hues, Transcript, asset, hues_for, records, result_html
+from mootlab.analysis.turn_grid import Row, clipped
 from mootlab.analysis.viewer_filters import COLUMNS, OUTCOMES, PAIRED, READY, ready_filters
 from mootlab.errors import InputError, unknown
 
@@ -29,10 +31,11 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("mootlab")
 
-TURNS_PER_READ = 10_000
+TURNS_PER_JOB, JOBS_PER_READ, MAX_WORKERS = 1000, 16, 8
 PACK_CHARACTERS = 1_000_000  # of HTML; about as much is unpacked to open one episode
 MAX_MEGABYTES = 250  # of packed episodes; later ones are listed without their turns
 LISTED = ["episode", "condition", "item_id", "seed", "perm_seed", "status", "score"]
+Pack = tuple[int, Markup]  # the number of its last episode, and the episodes' HTML as JSON, deflated, in base64
 
 
 def link(
@@ -73,7 +76,7 @@ def write_viewer(result: "Result", path: str | Path) -> Path:
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise InputError(f"The viewer is one HTML file, so {path} cannot be its name. Try viewer.html.")
     episodes, turns = result.episodes.sort_values("episode"), result.table("turns", COLUMNS)
-    script = Markup(TEMPLATES.get_template("viewer.js").render())
+    script = asset("viewer.js")
     page = TEMPLATES.get_template("viewer.html").generate(
         conditions=episodes.condition.unique(),
         statuses=sorted(episodes.status.unique()),
@@ -81,10 +84,11 @@ def write_viewer(result: "Result", path: str | Path) -> Path:
         ready=READY,
         paired=PAIRED,
         overview=result_html(result),
-        index=_packed(_index(episodes, result.items, turns)),
+        index=_index(episodes, result.items, turns),
+        style=asset("viewer.css"),
         script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        packs=_packs(_articles(result, episodes, turns)),
+        script_hash=_base64(hashlib.sha256(script.encode()).digest()),
+        packs=_packs(result, episodes, turns),
     )
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
@@ -112,44 +116,53 @@ def _index(episodes: "pd.DataFrame", items: "pd.DataFrame", turns: "pd.DataFrame
     }
 
 
-def _articles(result: "Result", episodes: "pd.DataFrame", turns: "pd.DataFrame") -> Iterator[tuple[int, str]]:
-    """Each episode's number and HTML. The text of the turns is read a part at a time."""
+def _packs(result: "Result", episodes: "pd.DataFrame", turns: "pd.DataFrame") -> Iterator[Pack]:
+    """The episodes in order, until the page is full. Text is read a part at a time, and rendered on several cores."""
     items = {item["item_id"]: item for item in records(result.items)}
-    # An answer has one colour under every condition, so that any two episodes can stand side by side.
+    hues = _hues(episodes, turns)
+    sizes = turns.episode.value_counts().reindex(episodes.episode, fill_value=0) + 1
+    episodes = episodes.assign(job=sizes.cumsum().to_numpy() // TURNS_PER_JOB)
+    written = 0
+    with Parallel(min(MAX_WORKERS, cpu_count()) if len(turns) > TURNS_PER_JOB * JOBS_PER_READ else 1) as parallel:
+        for _, part in episodes.groupby(episodes.job // JOBS_PER_READ):
+            span = [("episode", ">=", int(part.episode.min())), ("episode", "<=", int(part.episode.max()))]
+            spoken = result.table("turns", filters=span)
+            jobs = (
+                delayed(_render)(
+                    rows, spoken[spoken.episode.isin(rows.episode)], {id: (items[id], hues[id]) for id in rows.item_id}
+                )
+                for _, rows in part.groupby("job")
+            )
+            for last, pack in chain.from_iterable(parallel(jobs)):
+                yield last, pack
+                written += len(pack)
+                if written >= MAX_MEGABYTES * 10**6 and last < episodes.episode.max():
+                    log.warning("The page is full: episodes after %d are listed, but their turns are left out.", last)
+                    return
+
+
+def _hues(episodes: "pd.DataFrame", turns: "pd.DataFrame") -> Mapping[str, Hues]:
+    """An answer to an item has one colour under every condition, so that any two episodes can stand side by side."""
     answers = turns.assign(item_id=turns.episode.map(episodes.set_index("episode").item_id))
-    given = defaultdict(list)
+    given: dict[str, list[str]] = {item_id: [] for item_id in episodes.item_id}
     for item_id, answer in answers[["item_id", "answer"]].dropna().drop_duplicates().itertuples(index=False):
         given[item_id].append(answer)
-    hues = {item_id: hues_for(given[item_id]) for item_id in items}
-    sizes = turns.episode.value_counts().reindex(episodes.episode, fill_value=0) + 1
-    for _, part in episodes.groupby(sizes.cumsum().to_numpy() // TURNS_PER_READ):
-        span = [("episode", ">=", int(part.episode.min())), ("episode", "<=", int(part.episode.max()))]
-        spoken = defaultdict(list)
-        for turn in records(result.table("turns", filters=span)):
-            spoken[turn["episode"]].append(turn)
-        for episode in records(part):
-            transcript = Transcript(episode, items[episode["item_id"]], spoken[episode["episode"]])
-            yield episode["episode"], transcript.article(hues[episode["item_id"]])
+    return {item_id: hues_for(answers) for item_id, answers in given.items()}
 
 
-def _packs(articles: Iterator[tuple[int, str]]) -> Iterator[tuple[int, Markup]]:
-    """The number of each pack's last episode, and the pack."""
-    written = 0
-    while True:
-        pack, size = {}, 0
-        for number, html in articles:
-            pack[number], size = html, size + len(html)
-            if size >= PACK_CHARACTERS:
-                break
-        if not pack:
-            return
-        if written >= MAX_MEGABYTES * 10**6:
-            log.warning("The page is full at %d MB: from episode %d on, turns are left out.", MAX_MEGABYTES, min(pack))
-            return
-        packed = _packed(pack)
-        written += len(packed)
-        yield max(pack), packed
+def _render(episodes: "pd.DataFrame", turns: "pd.DataFrame", items: Mapping[str, tuple[Row, Hues]]) -> list[Pack]:
+    spoken = defaultdict(list)
+    for turn in records(turns):
+        spoken[turn["episode"]].append(turn)
+    packs: dict[int, dict[int, str]] = defaultdict(dict)
+    size = 0
+    for episode in records(episodes):
+        item, hues = items[episode["item_id"]]
+        html = Transcript(episode, item, spoken[episode["episode"]]).article(hues)
+        size += len(html)
+        packs[size // PACK_CHARACTERS][episode["episode"]] = html
+    return [(max(pack), _base64(zlib.compress(json.dumps(pack).encode()))) for pack in packs.values()]
 
 
-def _packed(value: Any) -> Markup:
-    return Markup(base64.b64encode(zlib.compress(json.dumps(value, ensure_ascii=False).encode(), 5)).decode())
+def _base64(data: bytes) -> Markup:
+    return Markup(base64.b64encode(data).decode())

@@ -1,5 +1,5 @@
 // Lists and filters episodes. Their HTML comes ready, packed at the end of the page. All state is in the URL's fragment.
-(async () => {
+(() => {
   "use strict";
   const FILTERS = ["condition", "against", "outcome", "status", "ready", "item", "search", "episodes"];
   const ROWS_AT_ONCE = 100;
@@ -22,7 +22,7 @@
 
   // The episodes
 
-  const index = await unpack($("index"));
+  const index = JSON.parse($("index").textContent);
   const questions = new Map(index.questions);
   const columns = Object.entries(index.episodes);
   const byNumber = new Map();
