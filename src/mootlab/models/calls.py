@@ -1,15 +1,20 @@
 """What goes to a model and what comes back."""
 
 import json
+import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from mootlab.tasks.grading import split_thinking
 
 Message = dict[str, Any]
 
+NO_TOOLS = "no_tools"
 # The server declined the request, and would decline it again.
-REFUSALS = ("overflow", "filtered")
+REFUSALS = ("overflow", "filtered", NO_TOOLS)
+ESTIMATED = "usage_estimated"
+_STATUSES = {"length": "truncated", "model_length": "truncated", "content_filter": "filtered"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,11 +28,15 @@ class Request:
     def body(self) -> dict[str, Any]:
         body: dict[str, Any] = {"messages": self.messages, "seed": self.seed}
         if self.schema:
-            wanted = {"name": "reply", "strict": True, "schema": json.loads(self.schema)}
-            body["response_format"] = {"type": "json_schema", "json_schema": wanted}
+            body["response_format"] = _response_format(self.schema)
         if self.tools:
             body["tools"] = self.tools
         return body
+
+
+@lru_cache(maxsize=4096)
+def _response_format(schema: str) -> dict[str, Any]:
+    return {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": json.loads(schema)}}
 
 
 @dataclass(frozen=True)
@@ -43,29 +52,44 @@ class Completion:
     reasoning_tokens: int | None = None
     seconds: float = 0.0
     served: str = ""  # the model that the reply says it came from
-    adjustments: str = ""  # how the request was changed to suit the server
+    adjustments: str = ""  # how the call was changed to suit the server, as names with spaces between
 
     @classmethod
-    def read(cls, payload: dict[str, Any], seconds: float, adjustments: str = "") -> "Completion":
+    def read(
+        cls, payload: dict[str, Any], sent: dict[str, Any], seconds: float, adjustments: list[str]
+    ) -> "Completion":
         choice = payload["choices"][0]
         message, usage = choice["message"], payload.get("usage") or {}
         thinking, text = split_thinking(message.get("content") or "")
         logprobs = [token["logprob"] for token in (choice.get("logprobs") or {}).get("content") or []]
-        statuses = {"length": "truncated", "content_filter": "filtered"}
+        if choice.get("finish_reason") in ("error", "abort"):
+            raise ValueError("the server broke off its reply")
+        prompt_tokens, completion_tokens = usage.get("prompt_tokens"), usage.get("completion_tokens")
+        if not prompt_tokens or completion_tokens is None:
+            adjustments = [*adjustments, ESTIMATED]
+            prompt_tokens = prompt_tokens or estimated_tokens([*sent["messages"], *sent.get("tools", [])])
+            completion_tokens = completion_tokens or estimated_tokens([message])
         return cls(
-            status=statuses.get(choice.get("finish_reason"), "ok"),
+            status="filtered" if message.get("refusal") else _STATUSES.get(choice.get("finish_reason"), "ok"),
             text=storable(text.strip()),
             thinking=storable(message.get("reasoning") or message.get("reasoning_content") or thinking),
             tool_calls=json.dumps(message["tool_calls"]) if message.get("tool_calls") else None,
             logprob=sum(logprobs) / len(logprobs) if logprobs else None,
-            prompt_tokens=usage.get("prompt_tokens") or 0,
-            completion_tokens=usage.get("completion_tokens") or 0,
+            prompt_tokens=int(prompt_tokens),
+            completion_tokens=int(completion_tokens),
             cached_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens"),
             reasoning_tokens=(usage.get("completion_tokens_details") or {}).get("reasoning_tokens"),
             seconds=seconds,
             served=payload.get("model") or "",
-            adjustments=adjustments,
+            adjustments=" ".join(adjustments),
         )
+
+
+def estimated_tokens(messages: list[Message]) -> int:
+    """Four bytes a token, which is about right for English."""
+    return math.ceil(
+        sum(len(str(part).encode(errors="replace")) for message in messages for part in message.values() if part) / 4
+    )
 
 
 def storable(text: str) -> str:

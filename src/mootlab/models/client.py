@@ -1,125 +1,147 @@
-"""The one client: the OpenAI protocol, under one limit on concurrency, with bounded retries."""
+"""The one client: it retries within a bound, keeps to the limits, and learns what each model's server refuses."""
 
 import asyncio
 import json
 import logging
 import random
 import time
-from typing import Any
-
-import httpx2
-import openai
+from collections import defaultdict
+from collections.abc import Sequence
 
 from mootlab.errors import EpisodeFailed, RunStopped
-from mootlab.models.calls import Completion
-from mootlab.models.faults import ADVICE, Fault, classify, retry_after
-from mootlab.models.keys import is_loopback
+from mootlab.models.calls import ESTIMATED, NO_TOOLS, Completion, estimated_tokens
+from mootlab.models.connection import Connection
+from mootlab.models.dialect import ADJUSTMENTS, Body, adjusted, remedy
+from mootlab.models.faults import ADVICE, Failure, Fault, refuses_tools
+from mootlab.models.limits import Pace
+from mootlab.models.replicas import Replicas
 from mootlab.models.spec import ModelSpec
 
 log = logging.getLogger("mootlab")
 
-CONNECT_SECONDS = 5
 FIRST_WAIT, LONGEST_WAIT = 0.25, 120
 FAILURES_IN_A_ROW = 32  # calls given up with no success between them: the server is down, not flaky
+BUSY_TRIES = 50  # "too many requests" answers that a call forgives while other calls are getting through
 
 
 class Client:
-    def __init__(self, base_url: str, key: str | None, concurrency: int) -> None:
-        self.base_url, self._key = base_url, key
-        transport = openai.DefaultAioHttpClient(
-            limits=httpx2.Limits(max_connections=concurrency),
-            follow_redirects=False,
-            trust_env=not is_loopback(base_url),
-        )
-        self._sdk = openai.AsyncOpenAI(base_url=base_url, api_key=key or "none", max_retries=0, http_client=transport)
-        self._slots = asyncio.Semaphore(concurrency)
-        self._paused_until = 0.0
-        self._failures = 0
+    def __init__(
+        self,
+        base_url: str | Sequence[str],
+        key: str | None,
+        concurrency: int,
+        *,
+        ranks: int = 1,
+        requests_per_minute: float | None = None,
+        tokens_per_minute: float | None = None,
+    ) -> None:
+        """`concurrency` is for each replica: each URL, and each of a vLLM server's data-parallel `ranks`."""
+        urls = [base_url] if isinstance(base_url, str) else base_url
+        headers = [{"X-data-parallel-rank": str(rank)} for rank in range(ranks)] if ranks > 1 else [{}]
+        self.replicas = Replicas([Connection(url, key, concurrency, each) for url in urls for each in headers])
+        self.learnt: defaultdict[str | None, set[str]] = defaultdict(set)  # adjustments, by model
+        self.software: str | None = None  # the last reply's system_fingerprint
+        self._requests = Pace(requests_per_minute) if requests_per_minute else None
+        self._tokens = Pace(tokens_per_minute) if tokens_per_minute else None
+        self._successes = self._failures = 0
+        self._warned: set[str] = set()
 
-    async def listed_models(self) -> list[dict[str, Any]]:
-        """What the server reports of its models; nothing if it has no such route."""
-        problem = ""
-        for attempt in range(4):
-            await asyncio.sleep(FIRST_WAIT * attempt)
+    async def complete(self, body: Body, spec: ModelSpec, affinity: str = "") -> Completion:
+        failed_on: Connection | None = None
+        retries = forgiven = 0
+        while True:
+            server = self.replicas.choose(affinity, avoid=failed_on)
+            successes = self._successes
             try:
-                listing = await self._sdk.get("/models", cast_to=bytes, options={"timeout": CONNECT_SECONDS})
-                return [dict(card) for card in json.loads(listing)["data"]]
-            except openai.APIStatusError as error:
-                fault, problem = classify(error.status_code, error.response.text), self._describe(error)
-                if fault in (Fault.KEY, Fault.CREDIT):
-                    raise self._stop(fault, problem) from None
-                if fault is not Fault.TRANSIENT or error.status_code == 501:
-                    return []
-                await asyncio.sleep(min(retry_after(error.response.headers) or 0, LONGEST_WAIT))
-            except openai.APIConnectionError as error:
-                problem = self._describe(error)
-                if isinstance(error, openai.APITimeoutError) and attempt:
-                    break
-            except (ValueError, KeyError, TypeError):
-                return []
-        raise RunStopped(
-            f"Cannot reach {self.base_url} ({problem}). Check model.base_url and that the server is running, "
-            "or replay the journal with --offline."
-        )
-
-    async def complete(self, body: dict[str, Any], spec: ModelSpec) -> Completion:
-        for attempt in range(spec.retries + 1):
-            wait = min(FIRST_WAIT * 2**attempt, LONGEST_WAIT) * random.uniform(0.5, 1)
-            try:
-                completion = await self._post(body, spec.timeout)
-                self._failures = 0
-                return completion
-            except openai.APIStatusError as error:
-                fault, problem = classify(error.status_code, error.response.text), self._describe(error)
-                if fault in (Fault.OVERFLOW, Fault.FILTERED):
-                    log.debug("%s: %s", self.base_url, problem)
-                    return Completion(status=fault.name.lower())
-                if fault is Fault.REJECTED:
-                    break
-                if fault is not Fault.TRANSIENT:
-                    raise self._stop(fault, problem) from None
-                self._pause(retry_after(error.response.headers), problem)
-            except (openai.APIConnectionError, ValueError, LookupError, TypeError, AttributeError) as error:
-                problem = self._describe(error)
-            if attempt < spec.retries:
-                log.info("%s: %s; trying again", self.base_url, problem)
-                await asyncio.sleep(wait)
-        self._failures += 1
-        if self._failures >= FAILURES_IN_A_ROW:
-            raise RunStopped(f"{self.base_url} failed {self._failures} calls in a row, the last with: {problem}")
-        raise EpisodeFailed("error", problem)
+                async with server.slots:
+                    if not self.replicas.awake(server):
+                        continue
+                    return await self._negotiate(server, body, spec)
+            except Failure as error:
+                failure = error
+            if failure.fault in ADVICE:
+                raise failure.stop(server.url)
+            if failure.wait and failure.wait > LONGEST_WAIT:
+                raise RunStopped(
+                    f"{server.url} asks for a wait of {failure.wait:.0f} s ({failure}). Run again after it."
+                )
+            if failure.fault is Fault.TRANSIENT:
+                self.replicas.failed(failed_on := server, failure)
+            if failure.fault is Fault.BUSY and self._successes > successes and forgiven < BUSY_TRIES:
+                forgiven += 1
+            elif failure.fault is Fault.REJECTED or (retries := retries + 1) > spec.retries:
+                raise self._give_up(server, failure)
+            log.info("%s: %s; trying again", server.url, failure)
+            await asyncio.sleep(_backoff(failure, retries))
 
     async def close(self) -> None:
-        await self._sdk.close()
+        await self.replicas.close()
 
-    async def _post(self, body: dict[str, Any], timeout: float) -> Completion:
-        async with self._slots:
-            while (pause := self._paused_until - time.monotonic()) > 0:
-                await asyncio.sleep(pause)
-            started = time.monotonic()
-            # Raw bytes both ways: the SDK's typed layer costs more CPU than the rest of a call.
-            reply = await self._sdk.post(
-                "/chat/completions",
-                content=json.dumps(body).encode(),
-                cast_to=bytes,
-                options={"timeout": httpx2.Timeout(timeout, connect=CONNECT_SECONDS)},
-            )
-            return Completion.read(json.loads(reply), time.monotonic() - started)
+    def warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            log.warning(message)
 
-    def _pause(self, seconds: float | None, problem: str) -> None:
-        """Retry-After speaks for the whole server, so every call waits."""
-        if seconds and seconds > LONGEST_WAIT:
-            raise RunStopped(f"{self.base_url} asks for a wait of {seconds:.0f} s ({problem}). Run again after it.")
-        self._paused_until = max(self._paused_until, time.monotonic() + (seconds or 0))
+    async def _negotiate(self, server: Connection, body: Body, spec: ModelSpec) -> Completion:
+        """Adjusts the request for as long as that answers the server's complaint, and remembers only what worked."""
+        learnt, trying = self.learnt[body.get("model")], set[str]()
+        while True:
+            sent, applied = adjusted(body, learnt | trying) if learnt or trying else (body, [])
+            try:
+                completion = await self._attempt(server, sent, applied, spec)
+            except Failure as failure:
+                if refusal := _refusal(failure, body):
+                    log.info("%s: %s", server.url, failure)
+                    return Completion(status=refusal, adjustments=" ".join(applied))
+                if failure.status not in (400, 422, 500) or not (name := remedy(sent, failure.text, trying)):
+                    raise
+                trying.add(name)
+            else:
+                learnt.update(name for name in trying if ADJUSTMENTS[name].lasting)
+                return completion
 
-    def _stop(self, fault: Fault, problem: str) -> RunStopped:
-        return RunStopped(f"{self.base_url} {ADVICE[fault]}. It said: {problem}")
+    async def _attempt(self, server: Connection, sent: Body, applied: list[str], spec: ModelSpec) -> Completion:
+        reserved = estimated_tokens(sent["messages"]) + spec.max_tokens if self._tokens else 0
+        await server.slots.resumed()
+        if self._tokens:
+            await self._tokens.take(reserved)
+        if self._requests:
+            await self._requests.take(1)
+        started = time.monotonic()
+        try:
+            payload = json.loads(await server.post(sent, spec.timeout))
+            completion = Completion.read(payload, sent, time.monotonic() - started, applied)
+        except Failure as failure:
+            if failure.fault is Fault.BUSY:
+                server.slots.shrink()
+            if failure.wait and failure.wait <= LONGEST_WAIT:
+                server.slots.pause(failure.wait)
+            raise
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            raise Failure(Fault.TRANSIENT, f"a reply that is not a chat completion ({error})") from None
+        server.slots.grow()
+        self.replicas.succeeded(server)
+        self.software, self._successes, self._failures = payload.get("system_fingerprint"), self._successes + 1, 0
+        if self._tokens:
+            self._tokens.refund(reserved - completion.prompt_tokens - completion.completion_tokens)
+        if ESTIMATED in completion.adjustments:
+            self.warn_once(f"{server.url} reports no token usage. The counts are estimates, at four bytes a token.")
+        return completion
 
-    def _describe(self, error: Exception) -> str:
-        if isinstance(error, openai.APIStatusError):
-            text = f"HTTP {error.status_code} {error.response.text}"
-        elif isinstance(error, openai.APIConnectionError):
-            text = f"{error} {error.__cause__ or ''}"
-        else:
-            text = f"a reply that is not a chat completion ({error!r})"
-        return " ".join((text.replace(self._key, "[key]") if self._key else text).split())[:400]
+    def _give_up(self, server: Connection, failure: Failure) -> Exception:
+        self._failures += 1
+        if self._failures >= FAILURES_IN_A_ROW:
+            return RunStopped(f"{server.url} failed {self._failures} calls in a row, the last with: {failure}")
+        return EpisodeFailed("error", str(failure))
+
+
+def _refusal(failure: Failure, body: Body) -> str | None:
+    if failure.fault in (Fault.OVERFLOW, Fault.FILTERED):
+        return failure.fault.name.lower()
+    return NO_TOOLS if "tools" in body and refuses_tools(failure) else None
+
+
+def _backoff(failure: Failure, retries: int) -> float:
+    """A rate limit that names no wait may last a minute, so its waits grow faster."""
+    growth = 3 if failure.fault is Fault.BUSY and failure.wait is None else 2
+    return min(FIRST_WAIT * growth ** min(max(retries - 1, 0), 10), LONGEST_WAIT / 2) * random.uniform(0.5, 1)

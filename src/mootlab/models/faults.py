@@ -7,9 +7,12 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 
+from mootlab.errors import RunStopped
+
 
 class Fault(Enum):
     TRANSIENT = auto()  # try again
+    BUSY = auto()  # try again, with fewer calls at once
     OVERFLOW = auto()
     FILTERED = auto()
     REJECTED = auto()  # this request is at fault, for a reason that we do not know
@@ -17,6 +20,17 @@ class Fault(Enum):
     CREDIT = auto()
     ADDRESS = auto()
     SETTING = auto()
+
+
+class Failure(Exception):
+    """One attempt went wrong. Its text holds no key."""
+
+    def __init__(self, fault: Fault, text: str, status: int | None = None, wait: float | None = None) -> None:
+        super().__init__(" ".join(text.split())[:400])
+        self.fault, self.text, self.status, self.wait = fault, text, status, wait
+
+    def stop(self, url: str) -> RunStopped:
+        return RunStopped(f"{url} {ADVICE[self.fault]}. It said: {self}")
 
 
 ADVICE = {
@@ -27,28 +41,46 @@ ADVICE = {
     Fault.SETTING: "refused a setting. Change it in the study, or leave it unsent, as in `temperature: null`",
 }
 
-_CREDIT = re.compile(r"insufficient_quota|credit balance|billing_hard_limit", re.I)
+_CREDIT = re.compile(r"insufficient_quota|credit balance|billing_hard_limit|specified API usage limits", re.I)
+_KEY = re.compile(r"invalid_api_key|API key not valid|Incorrect API key", re.I)
+_MODEL = re.compile(r"model_not_found|Server is pinned to|not a valid model", re.I)
 _OVERFLOW = re.compile(
-    r"context[ _](length|size|window)|maximum model length|prompt is too long|`inputs` (tokens|must have less)", re.I
+    r"context[ _](length|size|window|limit)|maximum model length|prompt is too long|string_above_max_length"
+    r"|`inputs` (tokens|must have less)",
+    re.I,
 )
 _FILTERED = re.compile(r"content_filter|content_policy|invalid_prompt", re.I)
-_SETTING = re.compile(r"unsupported_(value|parameter)|unknown_parameter", re.I)
+_SETTING = re.compile(
+    r"unsupported_(value|parameter)|unknown_parameter|Unexpected fields|Unrecognized request argument"
+    r"|\b(temperature|top_p|logprobs|max_tokens)\b",
+    re.I,
+)
+_TOOLS = re.compile(r"\btools\b|\btool.(choice|use|calling)|function.calling", re.I)
+_OUR_TOOLS = re.compile(r"tool_call_id|tool_use_id|invalid_function_parameters|tools(\[|\.)\d", re.I)
 
 
 def classify(status: int, body: str) -> Fault:
     if status == 402 or _CREDIT.search(body):
         return Fault.CREDIT
-    if status in (401, 403):
+    if status in (401, 403) or _KEY.search(body):
         return Fault.KEY
-    if status in (404, 405) or status < 400:
+    if status in (404, 405) or status < 400 or _MODEL.search(body):
         return Fault.ADDRESS
-    if status in (408, 409, 429) or status >= 500:
+    if status in (429, 529):
+        return Fault.BUSY
+    if status in (408, 409) or status >= 500:
         return Fault.TRANSIENT
     if status == 413 or _OVERFLOW.search(body):
         return Fault.OVERFLOW
     if _FILTERED.search(body):
         return Fault.FILTERED
     return Fault.SETTING if _SETTING.search(body) else Fault.REJECTED
+
+
+def refuses_tools(failure: Failure) -> bool:
+    """The server takes no tools at all, which is not the same as finding fault with ours."""
+    refused = failure.status in (400, 404, 422, 500, 501)
+    return refused and bool(_TOOLS.search(failure.text)) and not _OUR_TOOLS.search(failure.text)
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

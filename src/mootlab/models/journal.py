@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,15 @@ CREATE TABLE IF NOT EXISTS identities (key TEXT PRIMARY KEY, value TEXT NOT NULL
 CREATE TABLE IF NOT EXISTS served (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 PRAGMA user_version = {FORMAT};
 """
+_NO_ROOM = "If the disk is full, free some space and run again."
+_NO_ACCESS = "Check that you may write to its folder, and that the disk is not full."
+ADVICE = {
+    sqlite3.SQLITE_FULL: _NO_ROOM,
+    sqlite3.SQLITE_IOERR: _NO_ROOM,
+    sqlite3.SQLITE_CANTOPEN: _NO_ACCESS,
+    sqlite3.SQLITE_READONLY: _NO_ACCESS,
+    sqlite3.SQLITE_BUSY: "Another program has kept it locked for a minute. Close that, and run again.",
+}
 
 
 class Journal:
@@ -29,6 +38,7 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.path = folder / "journal.sqlite"
+        self._served: dict[str, str] = {}
         # SQLite does not wait for a busy file while it switches to WAL.
         with self._explained(), FileLock(folder / "journal.lock"):
             self._db = sqlite3.connect(self.path, isolation_level=None, timeout=60)
@@ -38,61 +48,72 @@ class Journal:
             self._db.executescript((SCHEMA if found < FORMAT else "") + "PRAGMA synchronous = NORMAL;")
 
     def reply(self, key: str) -> Completion | None:
-        found = self._get("replies", key)
-        return None if found is None else Completion(**found)
+        return self._get("replies", key, _completion)
 
     def refusal(self, key: str) -> Completion | None:
         """Kept for offline replay only: a server with a longer context may yet answer."""
-        found = self._get("refusals", key)
-        return None if found is None else Completion(**found)
+        return self._get("refusals", key, _completion)
 
     def add(self, key: str, completion: Completion) -> Completion:
         """Returns the reply that stands, which is another process's if that came first."""
-        return Completion(**self._first(_table(completion), key, vars(completion)))
+        return completion if self._keep(key, completion) else self._get("replies", key, _completion)
 
     def restore(self, completions: Iterable[tuple[str, Completion]]) -> None:
         with self._explained(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             for key, completion in completions:
-                self._put("IGNORE", _table(completion), key, vars(completion))
+                self._keep(key, completion)
 
     def identity(self, address: str) -> dict[str, Any] | None:
         """What the model at this address last reported of itself."""
-        return self._get("identities", address)
+        return self._get("identities", address, dict)
 
     def set_identity(self, address: str, identity: dict[str, Any]) -> None:
-        self._put("REPLACE", "identities", address, identity)
+        if identity != self.identity(address):  # so that a replay needs no room on the disk
+            self._put("REPLACE", "identities", address, identity)
 
     def first_served(self, identity: str, served: str) -> str:
         """The model named by the first reply under this identity."""
-        return self._get("served", identity) or self._first("served", identity, served)
+        if identity not in self._served:
+            self._put("IGNORE", "served", identity, served)
+            self._served[identity] = self._get("served", identity, str)
+        return self._served[identity]
 
     def close(self) -> None:
         self._db.close()
 
-    def _get(self, table: str, key: str) -> Any:
-        with self._explained():
+    def _keep(self, key: str, completion: Completion) -> bool:
+        """The first reply stands, and the latest refusal."""
+        if completion.status in REFUSALS:
+            return self._put("REPLACE", "refusals", key, vars(completion))
+        return self._put("IGNORE", "replies", key, vars(completion))
+
+    def _get(self, table: str, key: str, build: Callable[[Any], object]) -> Any:
+        try:
             row = self._db.execute(f"SELECT value FROM {table} WHERE key = ?", (key,)).fetchone()
-            return row and json.loads(row[0])
+            return row and build(json.loads(row[0]))
+        except (sqlite3.Error, ValueError, TypeError) as error:
+            raise self._unusable(error) from error
 
     def _put(self, on_conflict: str, table: str, key: str, value: object) -> bool:
-        with self._explained():
+        try:
             statement = f"INSERT OR {on_conflict} INTO {table} VALUES (?, ?)"
             return self._db.execute(statement, (key, json.dumps(value))).rowcount > 0
-
-    def _first(self, table: str, key: str, value: object) -> Any:
-        return value if self._put("IGNORE", table, key, value) else self._get(table, key)
+        except sqlite3.Error as error:
+            raise self._unusable(error) from error
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, json.JSONDecodeError) as error:
-            raise RunStopped(
-                f"The journal {self.path} cannot be used: {error}. Nothing in it was removed. If the disk is full, "
-                "free some space and run again; if the file is damaged, see 'The journal' in docs/models.md."
-            ) from error
+        except sqlite3.Error as error:
+            raise self._unusable(error) from error
+
+    def _unusable(self, error: Exception) -> RunStopped:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        advice = ADVICE.get(code, "It is damaged: to salvage its replies, see 'The journal' in docs/models.md.")
+        return RunStopped(f"The journal {self.path} cannot be used: {error}. Nothing in it was removed. {advice}")
 
 
-def _table(completion: Completion) -> str:
-    return "refusals" if completion.status in REFUSALS else "replies"
+def _completion(fields: dict[str, Any]) -> Completion:
+    return Completion(**fields)

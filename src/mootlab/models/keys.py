@@ -8,14 +8,18 @@ from dotenv import dotenv_values, find_dotenv
 
 from mootlab.errors import InputError
 
+OPENAI, ANTHROPIC = "api.openai.com", "api.anthropic.com"
 
-def api_key(base_url: str, variable: str | None) -> str | None:
-    environment = {**dotenv_values(find_dotenv(usecwd=True)), **os.environ}
+
+def api_key(urls: list[str], variable: str | None) -> str | None:
+    environment = {**dotenv_values(find_dotenv(usecwd=True), encoding="utf-8-sig"), **os.environ}
     if variable and not environment.get(variable):
         raise InputError(f"model.api_key_env names {variable}, which is set neither in the environment nor in .env.")
-    chosen = {"api.openai.com", urlsplit(environment.get("OPENAI_BASE_URL") or "").hostname}
-    if not variable and (is_loopback(base_url) or urlsplit(base_url).hostname in chosen):
+    chosen = {OPENAI, urlsplit(environment.get("OPENAI_BASE_URL") or "").hostname}
+    if not variable and all(is_loopback(url) or urlsplit(url).hostname in chosen for url in urls):
         variable = "OPENAI_API_KEY"
+    if not variable and all(urlsplit(url).hostname == ANTHROPIC for url in urls):
+        variable = "ANTHROPIC_API_KEY"
     key = (environment.get(variable or "") or "").strip()
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{variable} holds a line break or another character that no API key has.")

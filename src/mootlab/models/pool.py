@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Protocol, Self
 
-from mootlab.errors import InputError, RunStopped
-from mootlab.models.calls import Completion, Request
+from mootlab.errors import EpisodeFailed, InputError, RunStopped
+from mootlab.models.calls import NO_TOOLS, Completion, Request
 from mootlab.models.journal import Journal
 from mootlab.models.spec import ModelSpec
 from mootlab.seeds import digest
@@ -51,11 +51,21 @@ class Pool:
 
     async def complete(self, spec: ModelSpec, request: Request) -> tuple[str, Completion]:
         """The call's key and its reply: from the journal, from the same call in flight, or from the model."""
+        key, completion = await self._reply(spec, request)
+        if completion.status == NO_TOOLS:
+            # No turn records this refusal, so it travels with the identity, which a run's folder keeps.
+            self.identities[spec.address][NO_TOOLS] = True
+            raise EpisodeFailed(NO_TOOLS, f"{spec.label} is served without tool calling")
+        return key, completion
+
+    async def _reply(self, spec: ModelSpec, request: Request) -> tuple[str, Completion]:
         model = self._fingerprints[spec.address]
         key = digest(model, request.messages, request.schema, request.tools, spec.sampling, request.seed)
         if key not in self._in_flight:
             if known := self._journal.reply(key) or (self._offline and self._journal.refusal(key)):
                 return key, known
+            if self._offline and request.tools and NO_TOOLS in self.identities[spec.address]:
+                return key, Completion(status=NO_TOOLS)
             if self._offline:
                 raise RunStopped(
                     f"Offline replay: {self._journal.path} has no reply for a call on item {request.affinity!r} to "
@@ -80,16 +90,20 @@ class Pool:
         for spec in self._specs:
             places[_place(spec)].append(spec)
         if not self._offline:
+            if launched := [specs for (kind, *_), specs in places.items() if kind == "vllm"]:
+                from mootlab.models.vllm import sharing_the_gpus
+
+                self._servers |= {_place(server.spec): server for server in sharing_the_gpus(launched)}
             for place, specs in places.items():
-                self._servers[place] = _server(specs)
-        urls: dict[str, object] = {}
+                self._servers[place] = self._servers.get(place) or _server(specs)
+        urls: dict[str, str] = {}
         for address, spec in {spec.address: spec for spec in self._specs}.items():
-            self.identities[address] = await self._identity(spec)
-            fingerprint = self._fingerprints[address] = digest(self.identities[address])
-            if urls.setdefault(fingerprint, spec.base_url) != spec.base_url:
+            identity = self.identities[address] = await self._identity(spec)
+            fingerprint = self._fingerprints[address] = digest({k: v for k, v in identity.items() if k != NO_TOOLS})
+            if urls.setdefault(fingerprint, spec.where) != spec.where:
                 raise InputError(
-                    f"{urls[fingerprint]} and {spec.base_url} report the same model, so they would share replies. "
-                    "If their weights differ, give each its own `revision`."
+                    f"{urls[fingerprint]} and {spec.where} report the same model, so they would share replies. "
+                    "If their weights differ, give each its own `revision`; if not, list both in one `base_url`."
                 )
 
     async def _identity(self, spec: ModelSpec) -> dict[str, Any]:
@@ -117,7 +131,9 @@ class Pool:
 
 def _place(spec: ModelSpec) -> tuple[object, ...]:
     """Models in one place share a server, and its limit on concurrency."""
-    return (spec.base_url, spec.api_key_env) if spec.base_url else (None, spec.name)
+    if spec.base_url:
+        return spec.where, spec.api_key_env
+    return (spec.backend, spec.name, digest(spec.vllm_args)) if spec.backend == "vllm" else (spec.backend, spec.name)
 
 
 def _server(specs: list[ModelSpec]) -> Server:

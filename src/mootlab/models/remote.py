@@ -1,52 +1,171 @@
-"""An endpoint that someone else runs."""
+"""An endpoint that someone else runs. It may ignore a schema or cut a prompt without saying so."""
 
+import asyncio
+import json
+from dataclasses import replace
+from pathlib import Path, PurePath
 from typing import Any
+from urllib.parse import urlsplit
 
 from mootlab.errors import InputError
-from mootlab.models.calls import Completion, Request
+from mootlab.models.calls import ESTIMATED, Completion, Request
 from mootlab.models.client import Client
-from mootlab.models.keys import api_key
+from mootlab.models.dialect import SCHEMA_IN_PROMPT
+from mootlab.models.keys import ANTHROPIC, api_key
+from mootlab.models.named import repository
+from mootlab.models.replicas import Cards, stable
 from mootlab.models.spec import ModelSpec
 
 CONCURRENCY = 96
+ENFORCE_SCHEMAS = {"vllm", "llamacpp", "tests"}  # as servers name themselves in `owned_by`
+SMALLEST_CONTEXT = 256
 
-# These vary while the weights stay the same. Ollama's `created` is the exception: it dates the weights.
-VOLATILE = {"created", "permission", "max_model_len", "n_ctx", "pricing", "status"}
+PROBE_SCHEMA = json.dumps(
+    {
+        "type": "object",
+        "properties": {"probe": {"type": "string", "enum": ["enforced"]}},
+        "required": ["probe"],
+        "additionalProperties": False,
+    }
+)
+SCHEMA_PROBE = Request([{"role": "user", "content": "Say hello."}], seed=0, schema=PROBE_SCHEMA)
 
 
 class Remote:
     def __init__(self, specs: list[ModelSpec]) -> None:
-        first = specs[0]
-        self.concurrency = min((spec.concurrency for spec in specs if spec.concurrency), default=CONCURRENCY)
-        self._client = Client(str(first.base_url), api_key(str(first.base_url), first.api_key_env), self.concurrency)
-        self._cards: dict[str, dict[str, Any]] = {}
+        urls = specs[0].urls
+        each = strictest(specs, "concurrency") or CONCURRENCY
+        self.concurrency = each * len(urls)
+        self.client = Client(urls, api_key(urls, specs[0].api_key_env), each, **per_minute(specs))
+        self._cards: Cards = {}
+        self._enforces: dict[str, bool] = {}  # by model, once it is known
+        self._probing = asyncio.Lock()
+        self._cuts = False
 
     async def identify(self, spec: ModelSpec) -> dict[str, Any]:
-        self._cards = self._cards or {card.get("id", ""): card for card in await self._client.listed_models()}
-        name = self._name(spec)
-        # llama.cpp answers to any name, and Ollama adds a tag.
-        sole = next(iter(self._cards.values())) if len(self._cards) == 1 else {}
-        card = self._cards.get(name) or self._cards.get(f"{name}:latest") or sole
-        identity: dict[str, Any] = {"name": name, "reported": _stable(card)}
+        self._cards = await self.client.replicas.cards()
+        name, card = self.name(spec), self.card(spec)
+        identity: dict[str, Any] = {"name": name, "reported": stable(card)}
         if parent := self._cards.get(card.get("parent") or ""):
-            identity["parent"] = _stable(parent)
-        if card.get("owned_by") == "library":
+            identity["parent"] = stable(parent)
+        # Ollama's `created` dates the weights on that machine.
+        if card.get("owned_by") == "library" and len(spec.urls) == 1:
             identity["created"] = card.get("created")
+        if spec.adapter and not card.get("parent"):
+            self._doubt_adapter(spec)
+        if card.get("owned_by") in ENFORCE_SCHEMAS:
+            self._enforces[name] = True
+        if urlsplit(spec.urls[0]).hostname == ANTHROPIC:
+            self._ignores_schemas(name)
         return identity
 
     async def complete(self, spec: ModelSpec, request: Request) -> Completion:
-        return await self._client.complete({"model": self._name(spec), **spec.sampling, **request.body()}, spec)
+        completion = await self._ask(spec, request)
+        trusted = self._enforces.get(self.name(spec))
+        if not trusted and _strays(completion, request) and not await self.enforces(spec):
+            completion = await self._ask(spec, request)
+        if self._may_be_cut(request, completion) and await self._was_cut(spec, request, completion):
+            self._cuts = True
+            self.client.warn_once(
+                f"{spec.where} silently cuts long prompts; such calls are recorded as overflows. Raise its context "
+                "length (for Ollama, OLLAMA_CONTEXT_LENGTH or the model's num_ctx) and run again."
+            )
+            adjustments = f"{completion.adjustments} prompt_cut".strip()
+            return replace(
+                completion, status="overflow", text="", thinking="", tool_calls=None, adjustments=adjustments
+            )
+        return completion
 
     async def close(self) -> None:
-        await self._client.close()
+        await self.client.close()
 
-    def _name(self, spec: ModelSpec) -> str:
+    def name(self, spec: ModelSpec) -> str:
+        if spec.adapter:
+            folder = Path(spec.adapter).parts
+            for name, card in self._cards.items():
+                if card.get("parent") and PurePath(card.get("root") or "").parts[-len(folder) :] == folder:
+                    return name
         if not spec.name and len(self._cards) != 1:
             listed = ", ".join(list(self._cards)[:20]) or "no model; does model.base_url end in /v1?"
-            raise InputError(f"Set model.name. {spec.base_url} lists {listed}")
-        return spec.name or next(iter(self._cards))
+            raise InputError(f"Set model.name. {spec.where} lists {listed}")
+        name = spec.name or next(iter(self._cards))
+        return repository(name) if name not in self._cards and repository(name) in self._cards else name
+
+    def card(self, spec: ModelSpec) -> dict[str, Any]:
+        # llama.cpp answers to any name, and Ollama adds a tag.
+        name, sole = self.name(spec), next(iter(self._cards.values())) if len(self._cards) == 1 else {}
+        return self._cards.get(name) or self._cards.get(f"{name}:latest") or sole
+
+    async def enforces(self, spec: ModelSpec) -> bool:
+        """Whether replies follow `response_format`. One stray reply does not prove that they do not, so we ask."""
+        async with self._probing:
+            name = self.name(spec)
+            if name not in self._enforces:
+                probe = await self._ask(spec.changed({"max_tokens": max(spec.max_tokens, 64)}), SCHEMA_PROBE)
+                self._enforces[name] = (
+                    has_fields(probe.text, PROBE_SCHEMA) and SCHEMA_IN_PROMPT not in probe.adjustments
+                )
+                if not self._enforces[name]:
+                    self._ignores_schemas(name)
+            return self._enforces[name]
+
+    def _doubt_adapter(self, spec: ModelSpec) -> None:
+        """Mootlab cannot load an adapter into another's server. vLLM lists those that it has; others do not say."""
+        problem = f"{spec.where} does not list the adapter {spec.adapter}"
+        if self.card(spec).get("owned_by") == "vllm":
+            raise InputError(f"{problem}. Serve it there with --lora-modules, or use `backend: vllm`.")
+        self.client.warn_once(f"{problem}, so it applies only if the model {self.name(spec)} there includes it.")
+
+    def _ignores_schemas(self, name: str) -> None:
+        self._enforces[name] = False
+        self.client.learnt[name].add(SCHEMA_IN_PROMPT)
+
+    async def _ask(self, spec: ModelSpec, request: Request) -> Completion:
+        body = {"model": self.name(spec), **spec.sampling, **request.body()}
+        return await self.client.complete(body, spec, request.affinity)
+
+    def _may_be_cut(self, request: Request, completion: Completion) -> bool:
+        counted = completion.prompt_tokens
+        if not counted or ESTIMATED in completion.adjustments:
+            return False
+        texts = [message["content"] for message in request.messages if isinstance(message.get("content"), str)]
+        size = sum(map(len, texts))
+        if self._cuts or self.client.software == "fp_ollama":
+            return size > SMALLEST_CONTEXT or bool(request.tools)
+        # Elsewhere a second call may cost money, so only a count that no common tokenizer would give earns one.
+        if not SMALLEST_CONTEXT <= counted < size / 5:
+            return False
+        return counted < size / 10 or counted < sum(len(text.split()) for text in texts)
+
+    async def _was_cut(self, spec: ModelSpec, request: Request, completion: Completion) -> bool:
+        """A server cuts to a length or drops the oldest turns. Either way, a longer first turn counts the same."""
+        messages = list(request.messages)
+        first = next((index for index, message in enumerate(messages) if message["role"] != "system"), 0)
+        messages[first] = messages[first] | {"content": f"{messages[first].get('content') or ''} one two three four"}
+        longer = await self._ask(spec.changed({"max_tokens": 16}), replace(request, messages=messages))
+        return longer.prompt_tokens == completion.prompt_tokens
 
 
-def _stable(card: dict[str, Any]) -> dict[str, Any]:
-    kept = {name: value for name, value in sorted(card.items()) if name not in VOLATILE}
-    return {name: _stable(value) if isinstance(value, dict) else value for name, value in kept.items()}
+def strictest(specs: list[ModelSpec], limit: str) -> Any:
+    """Models on one server share its limits."""
+    return min(filter(None, (getattr(spec, limit) for spec in specs)), default=None)
+
+
+def per_minute(specs: list[ModelSpec]) -> dict[str, Any]:
+    return {limit: strictest(specs, limit) for limit in ("requests_per_minute", "tokens_per_minute")}
+
+
+def _strays(completion: Completion, request: Request) -> bool:
+    """The reply is not what its schema would have forced, and the prompt did not show the schema either."""
+    if not request.schema or completion.tool_calls or SCHEMA_IN_PROMPT in completion.adjustments:
+        return False
+    if completion.status == "truncated":
+        return completion.text[:1] not in ("", "{")
+    return completion.status == "ok" and not has_fields(completion.text, request.schema)
+
+
+def has_fields(text: str, schema: str) -> bool:
+    try:
+        return set(json.loads(schema).get("required", ())) <= json.loads(text).keys()
+    except (ValueError, AttributeError, RecursionError):
+        return False

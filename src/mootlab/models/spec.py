@@ -1,17 +1,36 @@
 """The `model` block of a study."""
 
-from typing import Annotated, Any, Self
+import re
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
+from mootlab.models.named import NAMED
 from mootlab.options import Options
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+VLLM_CONTEXT = 16384
+
+_SECRET = re.compile(r"api.?key|hf.token|access.token|authorization|secret|password", re.I)
+_OUR_FIELDS = {"model", "messages", "seed", "n", "stream", "tools", "response_format", "max_completion_tokens"}
+_OUR_FLAGS = {
+    "host", "port", "uds", "model", "served-model-name", "revision", "max-model-len", "lora-modules",
+    "tensor-parallel-size", "data-parallel-size", "gpu-memory-utilization",
+}  # fmt: skip
 
 
 class ModelSpec(Options):
-    base_url: str | None = None  # None: the embedded engine
+    base_url: str | Annotated[list[str], Field(min_length=1)] | None = None  # a list: replicas of one model
+    backend: Literal["embedded", "vllm"] = "embedded"  # the server that Mootlab starts when there is no base_url
     name: str | None = None  # None: the embedded default, or the only model that the endpoint lists
     adapter: str | None = None  # a LoRA folder; its content is part of the journal key
     revision: str | None = None  # your own label, for weights that the server's report does not tell apart
@@ -24,36 +43,83 @@ class ModelSpec(Options):
     logprobs: bool = False
     extra_body: dict[str, Any] = {}
 
-    concurrency: Annotated[int, Field(gt=0, le=4096)] | None = None
-    context: PositiveInt = 4096  # tokens per call, for a server that Mootlab starts
+    concurrency: Annotated[int, Field(gt=0, le=4096)] | None = None  # for each replica
+    requests_per_minute: PositiveFloat | None = None
+    tokens_per_minute: PositiveFloat | None = None
     timeout: PositiveFloat = 600
     retries: NonNegativeInt = 6
 
+    context: PositiveInt = 4096  # tokens per call, for a server that Mootlab starts
+    tensor_parallel: Annotated[int, Field(gt=0, le=1024)] = 1
+    data_parallel: Annotated[int, Field(gt=0, le=1024)] = 1
+    gpus: list[NonNegativeInt] | None = None  # None: the first that are visible
+    gpu_memory: Annotated[float, Field(gt=0, le=1)] = 0.9  # the share of each GPU that vLLM takes
+    start_timeout: PositiveFloat = 3600
+    vllm_args: dict[str, Any] = {}  # more flags for `vllm serve`; part of the journal key
+
+    @model_validator(mode="before")
+    @classmethod
+    def _longer_context_on_a_gpu(cls, given: Any) -> Any:
+        on_vllm = isinstance(given, dict) and given.get("backend") == "vllm"
+        return {"context": VLLM_CONTEXT} | given if on_vllm else given
+
     @field_validator("base_url")
     @classmethod
-    def _plain_url(cls, url: str | None) -> str | None:
-        if url is None:
-            return None
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError("must look like http://127.0.0.1:8000/v1")
-        if parts.username or parts.password or parts.query:
-            raise ValueError("must hold no credentials or query; keys come from the environment or .env")
-        return url.rstrip("/")
+    def _plain_urls(cls, given: str | list[str] | None) -> str | list[str] | None:
+        if isinstance(given, list):
+            return list(dict.fromkeys(map(_plain_url, given)))
+        return None if given is None else _plain_url(given)
+
+    @field_validator("extra_body")
+    @classmethod
+    def _free_fields(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return _only_free(fields, _OUR_FIELDS)
+
+    @field_validator("vllm_args")
+    @classmethod
+    def _free_flags(cls, flags: dict[str, Any]) -> dict[str, Any]:
+        named = {flag.lstrip("-").replace("_", "-"): flags[flag] for flag in flags}
+        return _only_free(dict(sorted(named.items())), _OUR_FLAGS)
+
+    @model_validator(mode="after")
+    def _servable(self) -> Self:
+        if self.where == "vllm" and not self.name:
+            raise ValueError(f"`backend: vllm` needs a `name`: a Hub repository, a folder or one of {', '.join(NAMED)}")
+        if self.where == "embedded" and self.name in NAMED:
+            raise ValueError(f"{self.name} needs `backend: vllm` or a `base_url`")
+        needed = self.tensor_parallel * self.data_parallel
+        if self.gpus is not None and not len(self.gpus) == len(set(self.gpus)) == needed:
+            raise ValueError(f"`gpus` must name {needed} different GPUs: tensor_parallel times data_parallel")
+        return self
 
     def changed(self, changes: dict[str, Any]) -> Self:
         """This model with other settings. A key stays with its host, and an adapter with its weights."""
         kept = self.model_dump()
+        if changes.get("backend", self.backend) != self.backend:
+            changes = {"base_url": None} | changes
+            kept |= {"name": None, "adapter": None, "revision": None, "concurrency": None}
+            del kept["context"]
         if changes.get("base_url", self.base_url) != self.base_url:
             kept |= {"api_key_env": None, "name": None, "adapter": None, "revision": None, "concurrency": None}
+            kept |= {"requests_per_minute": None, "tokens_per_minute": None}
         if changes.get("name", self.name) != self.name:
             kept |= {"adapter": None, "revision": None}
         return self.parse(kept | changes, "model")
 
     @property
+    def urls(self) -> list[str]:
+        return [self.base_url] if isinstance(self.base_url, str) else sorted(self.base_url or [])
+
+    @property
+    def where(self) -> str:
+        """The endpoint, its replicas, or the back end."""
+        return ",".join(self.urls) or self.backend
+
+    @property
     def address(self) -> str:
         """How the study names the weights. An offline replay looks up their identity under it."""
-        return " ".join(filter(None, [self.base_url or "embedded", self.name, self.adapter, self.revision]))
+        flags = [f"{flag}={value}" for flag, value in self.vllm_args.items() if not self.base_url]
+        return " ".join(filter(None, [self.where, self.name, self.adapter, self.revision, *flags]))
 
     @property
     def label(self) -> str:
@@ -66,3 +132,21 @@ class ModelSpec(Options):
         settings = {"temperature": self.temperature, "top_p": self.top_p, "logprobs": self.logprobs or None}
         given = {name: value for name, value in settings.items() if value is not None}
         return given | {"max_tokens": self.max_tokens} | dict(sorted(self.extra_body.items()))
+
+
+def _plain_url(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.username or parts.password or parts.query or parts.fragment:
+        raise ValueError("must hold no credentials or query; keys come from the environment or .env")
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search("[, ]", url.strip()):
+        raise ValueError("must look like http://127.0.0.1:8000/v1, or be a list of such URLs")
+    return parts.geturl().rstrip("/")
+
+
+def _only_free(given: dict[str, Any], ours: set[str]) -> dict[str, Any]:
+    for name in given:
+        if _SECRET.search(name):
+            raise ValueError(f"{name} would be saved with the study; keys come from the environment or .env")
+        if name in ours:
+            raise ValueError(f"{name} is set by Mootlab, from the model's own keys")
+    return given

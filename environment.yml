@@ -1,0 +1,10 @@
+# The conda route, and the one for a GPU box: `conda env create -f environment.yml`, from this folder.
+name: mootlab
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - pip:
+      - --editable .[train,gpu]
