@@ -55,7 +55,7 @@ class Adapter:
     @classmethod
     def read(cls, folder: Path) -> "Adapter":
         config = _settings(folder / "adapter_config.json")
-        ranks = [config.get("r"), *(config.get("rank_pattern") or {}).values()]
+        ranks = [config.get("r", 0), *(config.get("rank_pattern") or {}).values()]
         if not all(isinstance(rank, int) and 0 < rank <= RANKS[-1] for rank in ranks):
             raise InputError(f"vLLM serves LoRA adapters of rank 1 to {RANKS[-1]}, and {folder} has rank {ranks[0]}.")
         if not any(folder.glob("*.safetensors")):
