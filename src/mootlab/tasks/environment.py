@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -111,4 +112,4 @@ def start(question: Question) -> Environment:
 
 def plain(word: str) -> str:
     """A name without the case, spacing and quotation marks that writers differ in."""
-    return " ".join(word.replace("’", "'").casefold().split()).strip("'\"“”")
+    return " ".join(normalize("NFKC", word).replace("’", "'").casefold().split()).strip("'\"“”")

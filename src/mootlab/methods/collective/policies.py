@@ -74,7 +74,6 @@ async def draw(ep: Episode, player: Player, neighbours: Sequence[Player]) -> Cho
     return Choice(None)
 
 
-@POLICIES.register("empowerment")
 async def empower(ep: Episode, player: Player, neighbours: Sequence[Player], new_only: bool = False) -> Choice:
     """Knows the recipes, and plays the untried pair whose product is an ingredient of most items."""
     if not isinstance(player.game, Crafting):
@@ -86,7 +85,7 @@ async def empower(ep: Episode, player: Player, neighbours: Sequence[Player], new
     return await draw(ep, player, neighbours)
 
 
-POLICIES["empowerment_new"] = partial(empower, new_only=True)
+POLICIES.update(empowerment=empower, empowerment_new=partial(empower, new_only=True))
 
 
 def imitate(ep: Episode, player: Player, neighbours: Sequence[Player]) -> Move | None:
