@@ -1,48 +1,40 @@
-"""One canonical form of an answer, used alike for grading, voting, consensus and routing."""
+"""Scores: of one free-text reply, and of an answer to an item."""
 
-import re
 from collections.abc import Sequence
-from fractions import Fraction
 from string import ascii_uppercase as LETTERS
 
+from mootlab.errors import InputError, unknown
 from mootlab.tasks.items import Item, Question
+from mootlab.tasks.matching import expected, is_right, matches
+from mootlab.tasks.metrics import measure
+from mootlab.tasks.reading import canonical, split_thinking
+
+__all__ = ["KINDS", "canonical", "grade", "score", "split_thinking", "worded"]
+
+KINDS = ("choice", "number", "math", "text")
 
 
-def canonical(text: str, kind: str, choices: Sequence[str] | None = None) -> str | None:
-    """The answer that `text` gives, in a form that equal answers share; None if it gives none."""
-    text = split_thinking(text)[1].strip()
-    if kind == "choice":
-        if choices and text in choices:
-            return LETTERS[choices.index(text)]
-        found = re.findall(rf"\b[A-{LETTERS[len(choices or LETTERS) - 1]}]\b", text)
-        return found[-1] if found else None
-    if kind == "number":
-        found = re.findall(r"-?\d+(?:\.\d+|/[1-9]\d*)?", text.replace(",", ""))
-        return str(Fraction(found[-1])) if found else None
-    return " ".join(text.casefold().split()) or None
-
-
-def worded(answer: str, question: Question) -> str:
-    """A canonical answer as a model would write it: an option's text in place of its letter."""
-    return question.choices[LETTERS.index(answer)] if question.kind == "choice" else answer
-
-
-def split_thinking(text: str) -> tuple[str, str]:
-    """A reasoning model's hidden text, and the rest. A chat template may have supplied the opening tag."""
-    thinking, _, rest = text.rpartition("</think>")
-    rest, _, unfinished = rest.partition("<think>")
-    return (thinking.replace("<think>", "") + unfinished).strip(), rest
-
-
-def grade(reply: str, reference: str, kind: str, choices: Sequence[str] | None = None) -> float:
-    """The score of one free-text reply."""
-    answer = canonical(reply, kind, choices)
-    return float(answer is not None and answer == canonical(str(reference), kind, choices))
+def grade(reply: str | None, reference: str | float, kind: str, choices: Sequence[str] | None = None) -> float:
+    """1 if a free-text reply gives the reference answer, and 0 if it gives another, several or none."""
+    if kind not in KINDS:
+        raise InputError(unknown("kind", kind, KINDS))
+    options = () if choices is None else tuple(map(str, choices))
+    if len(options) > len(LETTERS):
+        raise InputError(f"A question may have {len(LETTERS)} options, and this one has {len(options)}.")
+    right = expected(str(reference), kind, options)
+    answer = None if reply is None else canonical(str(reply), kind, options)
+    return float(answer is not None and matches(answer, right, kind, options))
 
 
 def score(item: Item, answer: str | None, response: str | None) -> float | None:
     """The score, from 0 to 1, of a canonical `answer` that was worded as `response`; None for an unscored item."""
     if item.references is None:
         return None
-    question = item.question
-    return float(answer is not None and any(answer == canonical(r, question.kind) for r in item.references))
+    if metric := item.metadata.get("metric"):
+        return next(iter(measure(metric, response, item).values()))
+    return float(is_right(answer, item))
+
+
+def worded(answer: str, question: Question) -> str:
+    """A canonical answer as a model would write it: an option's text in place of its letter."""
+    return question.choices[LETTERS.index(answer)] if question.kind == "choice" and question.choices else answer

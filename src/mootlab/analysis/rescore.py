@@ -1,0 +1,163 @@
+"""New scores for a finished run, from its tables alone. The run's own tables are never changed."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mootlab.analysis.result import Result
+from mootlab.analysis.statistics import mean_interval
+from mootlab.errors import InputError
+from mootlab.methods.registry import METHODS
+from mootlab.replies import Answer, parse
+from mootlab.tasks.grading import canonical, score, worded
+from mootlab.tasks.items import Item, read_items
+from mootlab.tasks.metrics import METRICS, measure
+
+FORMAT = 1
+LABELS = ["episode", "condition", "item_id", "seed", "perm_seed"]
+READING = ["status", "answer", "response"]
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A row for each episode and, if asked for, each answering turn. `values` names the columns that hold scores."""
+
+    episodes: pd.DataFrame
+    turns: pd.DataFrame | None
+    values: list[str]
+
+    def summary(self, turns: bool = False) -> pd.DataFrame:
+        """Each value's mean and 95% interval, by condition; with `turns`, by condition and round."""
+        table = self.turns if turns else self.episodes
+        if table is None:
+            raise InputError("The turns were not scored. Rescore with turns=True.")
+        keys = ["condition", "round"] if turns else ["condition"]
+        rows = [
+            dict(zip(keys, group, strict=True))
+            | {"value": name, **asdict(mean_interval(part[name], part.cluster)), "rows": part[name].count()}
+            for group, part in table.groupby(keys, sort=False)
+            for name in self.values
+            if name in part and part[name].count()
+        ]
+        return pd.DataFrame(rows, columns=[*keys, "value", "mean", "low", "high", "rows"])
+
+    def save(self, folder: str | Path) -> list[Path]:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        saved = []
+        for name, table in (("episode_scores", self.episodes), ("turn_scores", self.turns)):
+            if table is not None:
+                table.attrs = {"format": FORMAT, "mootlab": version("mootlab")}
+                partial = Path(folder, f".{name}.partial")
+                table.to_parquet(partial, index=False)
+                saved.append(partial.replace(Path(folder, f"{name}.parquet")))
+        return saved
+
+
+def rescore(
+    run: Result | str | Path, metrics: Sequence[str] = (), *, turns: bool = False, regrade: bool = False
+) -> Scores:
+    """Score a run again, and by `metrics` too. With `regrade`, answers are first read again from the replies' text.
+
+    A failed episode or turn scores 0 and stays in every mean.
+    """
+    names = list(dict.fromkeys(map(METRICS.known, [metrics] if isinstance(metrics, str) else metrics)))
+    result = run if isinstance(run, Result) else Result(run)
+    items = {item.id: item for item in read_items(result.folder / "items.parquet")}
+    episodes = _rows(result.table("episodes", [*LABELS, "method", *READING, "score"]))
+    answering = _answering_turns(result, with_text=regrade) if turns or regrade else []
+    if regrade:
+        _read_again(episodes, answering, items)
+    scorer = _Scorer(items, names)
+    episode_table = scorer.table(episodes)
+    return Scores(episode_table, scorer.table(answering) if turns else None, ["score", *scorer.values])
+
+
+def _rows(table: pd.DataFrame) -> list[Row]:
+    """Each keeps what the run recorded as `old_answer` and `old_score`."""
+    table = table.assign(old_answer=table.answer).rename(columns={"score": "old_score"})
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
+def _answering_turns(result: Result, with_text: bool) -> list[Row]:
+    """The turns that were asked for an answer, whether or not they gave one: not ballots, personas or summaries."""
+    columns = [*LABELS, "turn", "agent", "step", "round", *READING, "score", *(["text", "notes"] if with_text else [])]
+    turns = result.table("turns", columns)
+    facts = turns.assign(answered=turns.answer.notna(), ok=turns.status == "ok")
+    step = facts.groupby(["condition", "step"])[["answered", "ok"]].transform("any")
+    return _rows(turns[facts.answered | (~facts.ok & (step.answered | ~step.ok))])
+
+
+def _read_again(episodes: list[Row], turns: list[Row], items: dict[str, Item]) -> None:
+    """A method's decisions stand: an episode follows the turns that it chose, if they still agree with each other."""
+    spoken: dict[int, list[Row]] = {}
+    for turn in turns:
+        text, notes = turn.pop("text"), json.loads(turn.pop("notes"))
+        if turn["status"] in ("ok", "unreadable"):
+            spoken.setdefault(turn["episode"], []).append(turn)
+            if not notes.get("amended"):  # or else its answer is the method's, not the text's
+                turn |= _reading(text, items[turn["item_id"]])
+    for episode in episodes:
+        if episode["status"] not in ("ok", "unreadable") or _scores_itself(episode):
+            continue
+        chosen = [turn for turn in spoken.get(episode["episode"], []) if turn["old_answer"] == episode["old_answer"]]
+        # Of each agent, its last word in the last step that gave this answer.
+        last = {turn["agent"]: turn for turn in chosen if _stage(turn) == _stage(chosen[-1])}
+        if not last and episode["response"]:  # the method returned text of its own
+            episode |= _reading(episode["response"], items[episode["item_id"]])
+        elif len({turn["answer"] for turn in last.values()}) == 1 and chosen[-1]["answer"] != episode["old_answer"]:
+            episode |= {name: chosen[-1][name] for name in READING}
+
+
+def _stage(turn: Row) -> tuple[str, int]:
+    return turn["step"], turn["round"]
+
+
+def _reading(text: str, item: Item) -> Row:
+    question = item.question
+    try:
+        said = parse(text, Answer).answer
+    except ValueError:
+        said = ""
+    if not said or (answer := canonical(said, question.kind, question.choices)) is None:
+        return {"status": "unreadable", "answer": None, "response": None}
+    exact = question.kind in ("choice", "number")
+    return {"status": "ok", "answer": answer, "response": worded(answer, question) if exact else said}
+
+
+def _scores_itself(row: Row) -> bool:
+    """Games and teams are scored by their method, not against a reference."""
+    return row.get("method") in METHODS and METHODS[row["method"]].scorer is not None
+
+
+class _Scorer:
+    def __init__(self, items: dict[str, Item], metrics: list[str]) -> None:
+        self._items, self._metrics = items, metrics
+        self._known: dict[tuple[str, str | None, str | None], Row] = {}
+        self.values: dict[str, str] = {}  # each column, and the metric that gives it
+
+    def table(self, rows: list[Row]) -> pd.DataFrame:
+        scored = [row | {"cluster": self._items[row["item_id"]].cluster} | self._scores(row) for row in rows]
+        empty = [*LABELS, "round", *READING, "cluster", "old_score", "score"]
+        return pd.DataFrame(scored, columns=None if scored else empty).astype({"old_score": float, "score": float})
+
+    def _scores(self, row: Row) -> Row:
+        item = self._items[row["item_id"]]
+        if item.references is None or _scores_itself(row):
+            return {"score": row["old_score"]}
+        key = (item.id, row["answer"], row["response"])
+        if key not in self._known:
+            values = {"score": score(item, row["answer"], row["response"])}
+            for metric in self._metrics:
+                for name, value in measure(metric, row["response"], item).items():
+                    if self.values.setdefault(name, metric) != metric or name in {*row, "score", "cluster"}:
+                        raise InputError(f"The metric {metric} gives a value named {name!r}, and that name is taken.")
+                    values[name] = value
+            self._known[key] = values
+        return self._known[key]

@@ -1,0 +1,45 @@
+"""Whether a canonical answer is the right one."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from string import ascii_uppercase as LETTERS
+
+from mootlab.errors import InputError
+from mootlab.tasks.items import Item
+from mootlab.tasks.reading import canonical
+from mootlab.tasks.reading.maths import expression, same_maths
+from mootlab.tasks.reading.statements import NoSingleAnswer
+from mootlab.tasks.reading.text import abstains
+
+
+def is_right(answer: str | None, item: Item) -> bool:
+    if answer is None:
+        return False
+    if not item.references:
+        return abstains(answer)
+    kind, choices = item.question.kind, item.question.choices
+    try:
+        return any(matches(answer, expected(each, kind, choices), kind, choices) for each in item.references)
+    except InputError as error:
+        raise InputError(f"Item {item.id}: {error}") from None
+
+
+def expected(reference: str, kind: str, choices: Sequence[str] | None = None) -> str:
+    """A reference's canonical form. Unlike a reply, a letter is always a letter, and maths is never prose."""
+    if kind == "choice" and len(reference) == 1 and reference in LETTERS[: len(choices or LETTERS)]:
+        return reference
+    if kind == "math" and r"\boxed" not in reference and "####" not in reference:
+        with suppress(NoSingleAnswer):
+            return expression(reference) or reference
+        with suppress(NoSingleAnswer):  # a reference's "1 or 2" is a set of solutions
+            return expression(reference.replace(" or ", " and ")) or reference
+    if (form := canonical(reference, kind, choices)) is None:
+        raise InputError(f"the reference {reference[:80]!r} is no answer of the kind {kind!r}.")
+    return form
+
+
+def matches(answer: str, reference: str, kind: str, choices: Sequence[str] | None = None) -> bool:
+    if kind == "choice" and choices:  # some benchmarks repeat an option
+        texts = dict(zip(LETTERS, choices, strict=False))
+        return texts.get(answer) == texts[reference]
+    return same_maths(answer, reference) if kind == "math" else answer == reference

@@ -1,0 +1,201 @@
+"""Mathematical answers. Numbers and words are settled here; anything else goes to the algebra process."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from mootlab.tasks.reading import algebra
+from mootlab.tasks.reading.number import exactly, last_number
+from mootlab.tasks.reading.statements import (
+    MAX_CLAUSE,
+    OR,
+    NoSingleAnswer,
+    gives_up,
+    sentences,
+    statements,
+    unwrapped,
+)
+
+_FUNCTIONS = "sqrt|pi|(?:arc)?(?:sin|cos|tan)h?|cot|sec|csc|log|ln|exp"
+_SPAN = re.compile(r"(?<!\\)\$\$?((?:\\.|[^$\\])++)\$\$?(?![0-9])|\\\((.+?)\\\)|\\\[(.+?)\\\]", re.S)
+_NOT_PROSE = re.compile(rf"\\(?:text\w*|mbox|mathrm|begin|end)\s*\{{[^{{}}]*\}}|\\[A-Za-z]+|{_FUNCTIONS}")
+_PROSE = re.compile(r"(?:^|\s)(?:[A-Za-z']{3,}|[Ii][st])[,:]?\s|\s[A-Za-z]{3,}\W*$")
+_WORDS = re.compile(r"(?!.* or )(?=.*[A-Za-z]{3})[A-Za-z]+(?:[ -][A-Za-z]+){0,3}")
+# Relations, lists and words are left as written. So are capitals, which math-verify would put in lower case.
+_LEFT_ALONE = re.compile(r"[=<>,:A-Z]|_\{|\\(?:pm|cup|[lg]e)(?![a-z])|(?<![\\a-z])[a-z]{4}|^-?(?:[a-z]|\\infty)?$")
+_BASE = re.compile(r"(?<=[0-9])_\{[0-9]+\}$")
+_UNFINISHED = re.compile(r"(?:^|[,=])[ .]*[,=/^]|[=/^]\W*$|[,\\]$|^(?:or|and) | (?:or|and)$|answer", re.I)
+_EXPLANATION = re.compile(r",? (?:because|since|as|which|so)\b.*")
+_ALTERNATIVES = re.compile(rf",?\s+{OR}\s+")
+_VARIABLE = r"[A-Za-z](?:_\{?\w+\}?)?|\\(?:theta|alpha|beta|lambda)"
+_ARGUMENT = r"(\{(?:[^{}]|\{[^{}]*\})*\}|\\[A-Za-z]+|\w)"
+_SYMBOLS = {"−": "-", "π": r"\pi ", "√": r"\sqrt ", "∞": r"\infty ", "×": r"\times ", "·": r"\cdot ", "±": r"\pm "}
+_SYMBOLS |= {"≤": r"\le ", "≥": r"\ge ", "∪": r"\cup ", "²": "^2", "³": "^3", "°": r"^\circ"}
+_UNITS = "cm|mm|km|kg|ft|mph|degrees?|units?|inch(?:es)?|feet|met(?:er|re)s?|dollars?|cents?"
+_REWRITES: list[tuple[re.Pattern[str], Any]] = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (r"(?<=[0-9])(?:,\\!\s*|\{,\}|\\,)(?=[0-9]{3})", ""),
+        (r"(?<!\\)\\[,;:! ]|\\q?quad|~", " "),
+        (r"(sin|cos|tan)\s*([0-9]+)\^\{?\\circ\}?", r"\1(\2\\pi/180)"),
+        (r"\\(?:left|right|displaystyle|[bB]igg?[lr]?)(?![A-Za-z])|\\?[$%]|\^\s*\{?\\circ\}?|\\degree", ""),
+        (r"^\*\*|\*\*(?=\.?$)", ""),
+        (r"\*\*", "^"),
+        (r"\\[dtc]frac", r"\\frac"),
+        (r"\\([lg]e)q(?![A-Za-z])", r"\\\1"),
+        (r"\{bmatrix\}", "{pmatrix}"),
+        (rf"(?<![\\A-Za-z])({_FUNCTIONS})(?![A-Za-z])", r"\\\1"),
+        (r"\\sqrt\s*\(([^()]*)\)", r"\\sqrt{\1}"),
+        (r"\\sqrt\s*([0-9]+|[A-Za-z])", r"\\sqrt{\1}"),
+        (r"\^\(([^()]*)\)", r"^{\1}"),
+        (r"([_^])([0-9]+|[A-Za-z])", r"\1{\2}"),
+        (rf"\\frac\s*{_ARGUMENT}\s*{_ARGUMENT}", lambda found: rf"\frac{_braced(found[1])}{_braced(found[2])}"),
+        (r"(?<=[0-9})])\s*\\(?:text|mbox|mathrm)\s*\{\s*(?!\w+illion)[A-Za-z. /]{2,}\}(?:\^\{[23]\})?\s*$", ""),
+        (rf"(?<=[0-9}})i])\s+(?:square |cubic )?(?:{_UNITS})(?:\^\{{[23]\}})?$", ""),
+    ]
+]
+
+
+def read_maths(text: str) -> str | None:
+    has_box = r"\boxed" in text
+    for clause, boxed in statements(text):
+        if has_box and not boxed and _is_prose(f" {sentences(clause)[0]}") and not gives_up(clause):
+            continue  # a remark on what is in the box
+        if answer := expression(clause) if boxed else _stated(clause):
+            return answer
+    if _WORDS.fullmatch(text) and not gives_up(text):
+        return text.lower()
+    if len(text) <= MAX_CLAUSE and not gives_up(text) and not _is_prose(text) and len(_SPAN.findall(text)) <= 1:
+        return expression(text)
+    last = sentences(text[-MAX_CLAUSE:])[-1]
+    if gives_up(last):
+        return None
+    return _in_spans(last, -1) or last_number(text)
+
+
+@lru_cache(maxsize=2**16)
+def expression(latex: str) -> str | None:
+    """The canonical form of something known to be an answer and nothing else."""
+    text = _tidy(_SPAN.sub(lambda span: "".join(span.groups("")), latex))
+    balanced = sum(map(text.count, "([{")) == sum(map(text.count, ")]}"))
+    if not balanced or not re.search(r"\w", text) or _UNFINISHED.search(text):
+        return None
+    if _WORDS.fullmatch(text):
+        return text.lower()
+    if len(offered := _ALTERNATIVES.split(text)) > 1 and not all(
+        re.search("[=<>]|\\\\[lg]e", part) for part in offered
+    ):
+        forms = {_form(part) for part in offered}
+        if len(forms) > 1:
+            raise NoSingleAnswer
+        return forms.pop()
+    if (number := exactly(text)) is not None:
+        return number
+    return _form(re.sub(r"\s*,?\s+(?:and|or)\s+", ",", text) if not re.search("[<>]|\\\\[lg]e", text) else text)
+
+
+def same_maths(answer: str, reference: str) -> bool:
+    """Whether two canonical answers are equivalent."""
+    if answer == reference:
+        return True
+    if _BASE.search(answer) or _BASE.search(reference):  # math-verify ignores the base of 52_8
+        return answer == _BASE.sub("", reference)
+    if _WORDS.fullmatch(answer) or _WORDS.fullmatch(reference) or None not in (exactly(answer), exactly(reference)):
+        return False
+    return algebra.equivalent(answer, reference)
+
+
+def _stated(clause: str) -> str | None:
+    first = _EXPLANATION.sub("", sentences(clause)[0]).strip("*. ")
+    if gives_up(first):
+        raise NoSingleAnswer
+    if _WORDS.fullmatch(first):
+        return first.lower()
+    return _in_spans(first, 0) or (last_number(first) if _is_prose(first) else expression(first))
+
+
+def _in_spans(sentence: str, index: int) -> str | None:
+    """The first or last run of $...$ spans that only "and", "or" and commas join."""
+    runs: list[str] = []
+    end = 0
+    for span in _SPAN.finditer(sentence):
+        link, end = sentence[end : span.start()], span.end()
+        if runs and re.fullmatch(rf",?\s*(?:and|{OR})?\s*", link):
+            runs[-1] += link + span[0]
+        else:
+            runs.append(span[0])
+    return expression(runs[index]) if runs and not (index and re.search("[0-9]", sentence[end:])) else None
+
+
+def _is_prose(text: str) -> bool:
+    return bool(_PROSE.search(_NOT_PROSE.sub("0", re.sub(rf"\b(?:and|{OR}|square|cubic|{_UNITS})\b", "", text))))
+
+
+def _tidy(latex: str) -> str:
+    latex = latex.translate(str.maketrans(_SYMBOLS)).strip().rstrip(".,")
+    for pattern, replacement in _REWRITES:
+        latex = pattern.sub(replacement, latex)
+    return re.sub(r"^\(([A-Z])\)$", r"\1", " ".join(unwrapped(latex).split()).rstrip(". "))
+
+
+def _form(text: str) -> str:
+    """Each part of a list, tuple, interval or matrix in its own canonical form. A bare list has no order."""
+    text = text.strip()
+    if (number := exactly(text)) is not None:
+        return number
+    if matrix := re.fullmatch(r"\\begin\{pmatrix\}([^!]*?)(?:\\\\\s*)?\\end\{pmatrix\}", text):
+        rows = ("&".join(map(_single, row.split("&"))) for row in matrix[1].split("\\\\"))
+        return r"\begin{pmatrix}" + r"\\ ".join(rows) + r"\end{pmatrix}"
+    text = re.sub(rf"^(?:{_VARIABLE})\s*\\in(?![a-z])\s*|^\\\{{(.*,.*)\\\}}$", r"\1", text)
+    if len(parts := _split(text)) > 1:
+        if len({name for part in parts for name in re.findall(rf"^\s*({_VARIABLE})\s*=", part)}) > 1:
+            return ", ".join(sorted(map(_tight, parts)))  # x=1, y=2 is not x=2, y=1
+        return ", ".join(sorted(map(_single, parts)))
+    return _single(text)
+
+
+def _single(text: str) -> str:
+    text = text.strip()
+    if "=" in text:
+        *sides, result = text.split("=")
+        named = re.fullmatch(rf"\s*(?:{_VARIABLE})\s*", sides[0])
+        if not _has_variables(result) and (named or not _has_variables(sides[0])) and not re.search("[<>!]", text):
+            text = result.strip()
+    if re.fullmatch(r"[(\[][^()\[\]]*,[^()\[\]]*[)\]]", text):
+        return text[0] + ", ".join(map(_scalar, _split(text[1:-1]))) + text[-1]
+    return _scalar(text)
+
+
+def _scalar(text: str) -> str:
+    if (number := exactly(text)) is not None:
+        return number
+    text = _tight(text)
+    if _LEFT_ALONE.search(text):
+        return text
+    simple = _tidy(algebra.simplified(text) or text)
+    return exactly(simple) or _tight(simple)
+
+
+def _split(text: str) -> list[str]:
+    """At the commas that no bracket encloses."""
+    parts, depth = [""], 0
+    for piece in re.split(r"([()\[\]{},])", text):
+        depth += (piece in ("(", "[", "{")) - (piece in (")", "]", "}"))
+        if piece == "," and not depth:
+            parts.append("")
+        else:
+            parts[-1] += piece
+    return parts
+
+
+def _tight(latex: str) -> str:
+    """Without spaces, but for those that end a command or part two numbers."""
+    return re.sub(r"(\\[A-Za-z]+ (?=[A-Za-z])|[0-9] (?=[0-9])| (?:or|and) )| ", r"\1", latex.strip())
+
+
+def _braced(argument: str) -> str:
+    return argument if argument.startswith("{") else f"{{{argument}}}"
+
+
+def _has_variables(latex: str) -> bool:
+    return bool(re.search("[A-Za-hj-z]", re.sub(r"\\[A-Za-z]+", "", latex)))

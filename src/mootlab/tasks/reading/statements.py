@@ -1,0 +1,109 @@
+"""Where a reply states its answer, whatever the kind of answer."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+
+MAX_STATEMENTS = 40  # counted from the end of the reply
+MAX_CLAUSE = 1000  # characters
+
+_KEYWORDS = b"answer,final,option,choice,box,####,choose,pick,select,go with,vote for".split(b",")
+_MARKER = re.compile(
+    r"(?=[\\<#abfcimrw])(?:"
+    r"(?P<box>\\(?:boxed|fbox)\b\s*)|<answer>|(?<!#)####(?= *[-$]?[\d,./]+\s*$)"
+    r"|\b(?:answer|final (?:solution|result|choice)|(?:correct|best|right|my) (?:option|choice))"
+    r"(?: (?:to|for) (?:the|this|your) (?:question|problem)| here| then| therefore)?[*_}]{0,3}"
+    r"(?:\s{0,3}[:：=]| (?:is|remains|(?:would|should|must|will|has to) be)\b"
+    r"(?! (?:indeed |also )?(?:correct|incorrect|wrong|reasonable|valid|consistent|plausible|based)\b)[*_]{0,3}:?"
+    r"| [-–—] |[ \t]*(?=\n))"
+    r"|\b(?:I|we)(?: will| would|'ll|'d)? (?:choose|pick|select|go with|vote for)\b(?P<verb>)"
+    r")",
+    re.I,
+)
+# What makes "the answer is" someone else's, an earlier one, or a supposition.
+_NOT_MINE = re.compile(
+    r"(?:\b(?:\w+['’]s|\w+s['’]|their|your|his|her|whose|previous|initial|original|earlier|wrong|incorrect|tempting)"
+    r"|\b(?:if|whether|suppose|assume|assuming|check|verify|checking|verifying|(?:n't|not) (?:think|believe)"
+    r"|(?:agent \w+|they|he|she|others?|peers?) (?:says?|said|claims?|claimed|thinks?|argues?|believes?))"
+    r"(?: that)? (?:the|this|our|my)) (?:final )?$",
+    re.I,
+)
+_LEAD_IN = re.compile(
+    r"(?:[\s:：]|[*_]++(?=\s)|(?:therefore|thus|clearly|still|indeed|simply|probably|likely|most likely|definitely"
+    r"|actually|approximately|about|roughly|exactly|then)\b,?)*+",
+    re.I,
+)
+_BOX_LINK = re.compile(
+    r"(?:[\s$*]|\\[()\[\] ,]|\\quad|\\text\{|\})*+(,? ?or|,? ?and|,)(?:[\s$*}]|\\[()\[\] ,]|\\quad)*+"
+)
+_DISPLAY = re.compile(r"\\\[.*?\\\]|\$\$.*?\$\$", re.S)
+_SENTENCE_END = re.compile(r"\s(?:(?<=[.!?。]\s)\s*|(?<=\n))")
+_GIVES_UP = re.compile(
+    r"\b(?:can ?not|can['’]t|unable to|impossible to|no way to) (?:be )?(?:tell|say|know|determine|decide|answer|solve)"
+    r"|\b(?:don['’]t|do not) know\b|\bno idea\b|\b(?:not enough|insufficient) information"
+    r"|\bnot sure\b|\bun(?:sure|clear)\b|^\W*(?:unknown|n/a|none of|neither)\b",
+    re.I,
+)
+_COMMAND = re.compile(r"\\(?:text(?:bf|it|rm|normal)?|math(?:bf|rm|it)|mbox|boxed|fbox)\s*\{([^{}]*)\}")
+
+OR = r"(?:(?:or|and/or)(?: else| maybe| perhaps| possibly| it (?:could|might|may) be)?|maybe|perhaps|possibly)"
+
+
+class NoSingleAnswer(Exception):
+    """The reply hedges or gives up, so nothing that it said earlier counts."""
+
+
+def statements(text: str, verbs: bool = False) -> Iterator[tuple[str, bool]]:
+    """What follows each "Answer:" or the like, the last first, and whether it is in a box.
+
+    With `verbs`, "I choose" counts too. It would mislead in a calculation.
+    """
+    # Looking for bare words in lower-case bytes, one for each character, is ten times as quick as the full pattern.
+    lowered = text.encode("ascii", "replace").lower()
+    first = min((at for word in _KEYWORDS if (at := lowered.find(word)) >= 0), default=len(text))
+    markers = deque(_MARKER.finditer(text, max(0, first - 12)), MAX_STATEMENTS)
+    while markers:
+        marker = markers.pop()
+        if marker["box"]:
+            clause = _box(text, marker.end())[0]
+            while markers and markers[-1]["box"]:  # \boxed{3} or \boxed{4} is one statement
+                earlier, end = _box(text, markers[-1].end())
+                if not (link := _BOX_LINK.fullmatch(text[end : marker.start()])):
+                    break
+                clause, marker = f"{earlier} {link[1]} {clause}", markers.pop()
+            yield clause.strip(), True
+        elif (verbs or marker["verb"] is None) and not _NOT_MINE.search(text, marker.start() - 40, marker.start()):
+            yield _clause(text[marker.end() : marker.end() + MAX_CLAUSE]), False
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()] or [""]
+
+
+def gives_up(text: str) -> bool:
+    return bool(_GIVES_UP.search(text))
+
+
+def unwrapped(text: str) -> str:
+    """Text without LaTeX's font commands."""
+    return _COMMAND.sub(r"\1", _COMMAND.sub(r"\1", text)) if "\\" in text else text
+
+
+def _clause(rest: str) -> str:
+    rest = _LEAD_IN.sub("", rest.partition("</answer>")[0], count=1)
+    display = _DISPLAY.match(rest)
+    return " ".join(display[0].split()) if display else rest.partition("\n")[0].strip()
+
+
+def _box(text: str, start: int) -> tuple[str, int]:
+    """A box's content, and where it ends. One that never closes is empty."""
+    rest = text[start : start + MAX_CLAUSE]
+    if not rest.startswith("{"):
+        content = re.split(r"[\s$]", rest, maxsplit=1)[0]
+        return content, start + len(content)
+    depth = 0
+    for brace in re.finditer(r"\\.|[{}]", rest):
+        depth += {"{": 1, "}": -1}.get(brace[0], 0)
+        if not depth:
+            return rest[1 : brace.start()], start + brace.end()
+    return "", start
