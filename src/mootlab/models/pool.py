@@ -1,6 +1,7 @@
 """A study's models behind one door, through which no call is paid for twice."""
 
 import asyncio
+import gc
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,6 +12,9 @@ from mootlab.models.calls import NO_TOOLS, Completion, Request
 from mootlab.models.journal import Journal
 from mootlab.models.spec import ModelSpec
 from mootlab.seeds import digest
+
+# At Python's default of 700, the collector walks the calls in flight so often that it takes a seventh of a run's CPU.
+GC_THRESHOLD = 30_000
 
 
 class Server(Protocol):
@@ -31,6 +35,8 @@ class Pool:
         self._in_flight: dict[str, asyncio.Task[Completion]] = {}
 
     async def __aenter__(self) -> Self:
+        self._gc_thresholds = gc.get_threshold()
+        gc.set_threshold(GC_THRESHOLD)
         try:
             await self._identify()
         except BaseException:
@@ -39,6 +45,7 @@ class Pool:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        gc.set_threshold(*self._gc_thresholds)
         for task in self._in_flight.values():
             task.cancel()
         await asyncio.gather(*self._in_flight.values(), return_exceptions=True)
