@@ -103,15 +103,17 @@ class Client:
     async def _attempt(self, server: Connection, sent: Body, applied: list[str], spec: ModelSpec) -> Completion:
         reserved = estimated_tokens(sent["messages"]) + spec.max_tokens if self._tokens else 0
         await server.slots.resumed()
-        if self._tokens:
-            await self._tokens.take(reserved)
-        if self._requests:
-            await self._requests.take(1)
+        for pace, amount in ((self._tokens, reserved), (self._requests, 1)):
+            if pace:
+                await pace.take(amount)
+                await server.slots.resumed()
         started = time.monotonic()
         try:
             payload = json.loads(await server.post(sent, spec.timeout))
             completion = Completion.read(payload, sent, time.monotonic() - started, applied)
         except Failure as failure:
+            if self._tokens and failure.status:
+                self._tokens.refund(spec.max_tokens)
             if failure.fault is Fault.BUSY:
                 server.slots.shrink()
             if failure.wait and failure.wait <= LONGEST_WAIT:

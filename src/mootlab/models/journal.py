@@ -12,7 +12,7 @@ from filelock import FileLock
 from mootlab.errors import RunStopped
 from mootlab.models.calls import REFUSALS, Completion
 
-FORMAT = 1
+FILE, FORMAT = "journal.sqlite", 1
 SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -37,7 +37,7 @@ class Journal:
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self.path = folder / "journal.sqlite"
+        self.path = folder / FILE
         self._served: dict[str, str] = {}
         # SQLite does not wait for a busy file while it switches to WAL.
         with self._explained(), FileLock(folder / "journal.lock"):
@@ -58,11 +58,11 @@ class Journal:
         """Returns the reply that stands, which is another process's if that came first."""
         return completion if self._keep(key, completion) else self._get("replies", key, _completion)
 
-    def restore(self, completions: Iterable[tuple[str, Completion]]) -> None:
+    def restore(self, completions: Iterable[tuple[str, Completion]]) -> int:
+        """Returns how many were new."""
         with self._explained(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
-            for key, completion in completions:
-                self._keep(key, completion)
+            return sum(self._keep(key, completion) for key, completion in completions)
 
     def identity(self, address: str) -> dict[str, Any] | None:
         """What the model at this address last reported of itself."""
@@ -111,7 +111,7 @@ class Journal:
 
     def _unusable(self, error: Exception) -> RunStopped:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        advice = ADVICE.get(code, "It is damaged: to salvage its replies, see 'The journal' in docs/models.md.")
+        advice = ADVICE.get(code, f"It is damaged; `mootlab salvage {self.path.parent}` saves what can be read.")
         return RunStopped(f"The journal {self.path} cannot be used: {error}. Nothing in it was removed. {advice}")
 
 

@@ -12,13 +12,18 @@ class Slots:
     def __init__(self, most: int) -> None:
         self._most, self._limit = most, float(most)
         self._free = asyncio.Semaphore(most)
-        self._withheld = 0
+        self._in_use = self._withheld = 0
         self._paused_until = 0.0
 
     async def __aenter__(self) -> None:
         await self._free.acquire()
+        while self._in_use >= int(self._limit):
+            self._withheld += 1
+            await self._free.acquire()
+        self._in_use += 1
 
     async def __aexit__(self, *_: object) -> None:
+        self._in_use -= 1
         self._withheld += 1
         while self._most - self._withheld < int(self._limit):
             self._withheld -= 1
@@ -28,7 +33,7 @@ class Slots:
         self._limit = min(self._most, self._limit + GROWTH)
 
     def shrink(self) -> None:
-        self._limit = max(1, self._limit - 1)
+        self._limit = max(1, min(self._limit, self._in_use) - 1)
 
     def pause(self, seconds: float) -> None:
         """Retry-After speaks for the whole server, so every call waits."""

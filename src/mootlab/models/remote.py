@@ -18,6 +18,7 @@ from mootlab.models.spec import ModelSpec
 
 CONCURRENCY = 96
 ENFORCE_SCHEMAS = {"vllm", "llamacpp", "tests"}  # as servers name themselves in `owned_by`
+OLLAMA = "fp_ollama"  # its system_fingerprint
 SMALLEST_CONTEXT = 256
 
 PROBE_SCHEMA = json.dumps(
@@ -52,7 +53,10 @@ class Remote:
         if card.get("owned_by") == "library" and len(spec.urls) == 1:
             identity["created"] = card.get("created")
         if spec.adapter and not card.get("parent"):
-            self._doubt_adapter(spec)
+            raise InputError(
+                f"{spec.where} does not list the adapter {spec.adapter}, and Mootlab cannot load one there. Serve it "
+                "with vLLM's --lora-modules, or leave `adapter` out and give the name that it is served under."
+            )
         if card.get("owned_by") in ENFORCE_SCHEMAS:
             self._enforces[name] = True
         if urlsplit(spec.urls[0]).hostname == ANTHROPIC:
@@ -109,13 +113,6 @@ class Remote:
                     self._ignores_schemas(name)
             return self._enforces[name]
 
-    def _doubt_adapter(self, spec: ModelSpec) -> None:
-        """Mootlab cannot load an adapter into another's server. vLLM lists those that it has; others do not say."""
-        problem = f"{spec.where} does not list the adapter {spec.adapter}"
-        if self.card(spec).get("owned_by") == "vllm":
-            raise InputError(f"{problem}. Serve it there with --lora-modules, or use `backend: vllm`.")
-        self.client.warn_once(f"{problem}, so it applies only if the model {self.name(spec)} there includes it.")
-
     def _ignores_schemas(self, name: str) -> None:
         self._enforces[name] = False
         self.client.learnt[name].add(SCHEMA_IN_PROMPT)
@@ -130,7 +127,7 @@ class Remote:
             return False
         texts = [message["content"] for message in request.messages if isinstance(message.get("content"), str)]
         size = sum(map(len, texts))
-        if self._cuts or self.client.software == "fp_ollama":
+        if self._cuts or self.client.software == OLLAMA:
             return size > SMALLEST_CONTEXT or bool(request.tools)
         # Elsewhere a second call may cost money, so only a count that no common tokenizer would give earns one.
         if not SMALLEST_CONTEXT <= counted < size / 5:
@@ -142,7 +139,9 @@ class Remote:
         messages = list(request.messages)
         first = next((index for index, message in enumerate(messages) if message["role"] != "system"), 0)
         messages[first] = messages[first] | {"content": f"{messages[first].get('content') or ''} one two three four"}
-        longer = await self._ask(spec.changed({"max_tokens": 16}), replace(request, messages=messages))
+        # OpenAI's reasoning models answer a limit of one token with an error.
+        brief = spec.changed({"max_tokens": 1 if self.client.software == OLLAMA else 16})
+        longer = await self._ask(brief, replace(request, messages=messages))
         return longer.prompt_tokens == completion.prompt_tokens
 
 
