@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Collection
+from difflib import get_close_matches
 
 from mootlab.errors import InputError, unknown
 from mootlab.options import Options
 from mootlab.tasks.files import Row, Rows, plain
 
-# Left unnamed, these would make a study run unscored, or without its options.
+# Left unnamed, these would make a study run unscored, or without its options or its passage.
 LOOKS_LIKE = {
     "answer": re.compile(
-        r"(\w+_)?(ans|answers?|labels?|targets?|gold|references?|solution|truth)(_?key|_\w+)?|correct"
+        r"(\w+_)?(ans|answer|label|target|gold|reference|solution|truth|correct|expected)(s|key|_\w+)?"
     ),
     "choices": re.compile(r"(\w+_)?(options|choices|endings)"),
+    "context": re.compile(r"contexts|passage|paragraph|story|article|narrative"),
 }
+BOOLEANS = {spelt: word == "true" for word in ("true", "false") for spelt in (word, word.title(), word.upper())}
 OPTION_COLUMN = re.compile(r"(?:option|choice)_?(\d+|[a-z])|([a-z])")
 
 
@@ -26,19 +29,28 @@ class Columns(Options):
     choices: str | list[str] | None = "choices"  # one column that holds them all, or a column for each
     context: str | None = "context"
     instruction: str | None = "instruction"
+    metric: str | None = "metric"
     group: str | None = None
     kind: str | None = None
 
     def renamed(self, rows: Rows) -> Rows:
         """Each row under the parts' names, with its other columns as metadata. `answers.text` reaches inside a cell."""
         listed = list(rows)
-        present = dict.fromkeys(name for _, row in listed for name in row)
         if not listed:
             return
+        present = dict.fromkeys(name for _, row in listed for name in row)
         found = self._find(present, listed[0][0])
         used = {paths[0] for each in found.values() for paths in each}
+        others = [name for name in present if name not in used and name != "metric"]
+        answer = found["answer"][0][0] if "answer" in found else None
+        # Options may be letters themselves, such as blood groups, so the whole column says what an answer of A means.
+        by_text = any(
+            len(str(row.get(answer) or "").strip()) > 1 for _, row in listed if answer and _has_choices(row, found)
+        )
         for place, row in listed:
-            parts: Row = {"metadata": {name: cell for name, cell in row.items() if name not in used}}
+            if answer and answer not in row and (typos := get_close_matches(answer, row.keys() & others, cutoff=0.8)):
+                raise InputError(f"{place}: the column {answer!r} is missing. Is {typos[0]!r} meant for it?")
+            parts: Row = {"by_text": by_text, "metadata": {name: _typed(row[name]) for name in others if name in row}}
             for part, paths in found.items():
                 parts[part] = _cell(row, paths[0], place) if len(paths) == 1 else [_cell(row, p, place) for p in paths]
             yield place, parts
@@ -67,7 +79,7 @@ class Columns(Options):
         if "choices" not in found and "choices" not in self.model_fields_set and (options := _option_columns(names)):
             found["choices"] = [[name] for name in options]
         used = {paths[0] for each in found.values() for paths in each}
-        for part in LOOKS_LIKE.keys() - found.keys() - self.model_fields_set:
+        for part in sorted(LOOKS_LIKE.keys() - found.keys() - self.model_fields_set):
             if alike := [name for name in present if name not in used and LOOKS_LIKE[part].fullmatch(plain(name))]:
                 raise InputError(
                     f"{place}: there is no column {part!r}. Set `columns: {{{part}: {alike[0]}}}` to use that one, "
@@ -90,6 +102,14 @@ def _option_columns(names: dict[str, str]) -> list[str]:
         if len(columns) > 1:
             return columns
     return []
+
+
+def _has_choices(row: Row, found: dict[str, list[list[str]]]) -> bool:
+    return "choices" in found and bool(row.get(found["choices"][0][0]))
+
+
+def _typed(cell: object) -> object:
+    return BOOLEANS.get(cell, cell) if isinstance(cell, str) else cell
 
 
 def _cell(row: Row, path: list[str], place: str) -> object:

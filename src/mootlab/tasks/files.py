@@ -23,6 +23,7 @@ HEADER_WITHIN = 50  # rows; a title and notes may come first
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 JSON = (".json", ".jsonl", ".ndjson")
+READABLE = (*DELIMITED, *WORKBOOKS, *JSON, ".parquet")
 WRAPPERS = ("data", "examples", "behaviors", "questions", "items", "rows", "records")
 
 _VALUE_START = re.compile(r"[^\s\ufeff]")
@@ -33,19 +34,26 @@ def plain(name: object) -> str:
     return "_".join(re.findall(r"[^\W_]+", str(name).casefold()))
 
 
-def read_rows(path: Path, column: str | None = None, encoding: str | None = None, sheet: str | None = None) -> Rows:
-    """A table's header is the first row that names `column`; without one, its first row."""
-    suffix = path.suffix.lower()
+def read_rows(
+    path: Path,
+    column: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    name: str | None = None,
+) -> Rows:
+    """A table's header is the row that names `column`. `name` is a downloaded file's own, which its cache drops."""
+    shown = Path(name or path)
+    suffix = shown.suffix.lower()
     _refuse_above_limit(path, path.stat().st_size)
     if suffix == ".parquet":
         return _parquet(path)
     if suffix in WORKBOOKS:
         return _workbook(path, column, sheet)
     if suffix in DELIMITED:
-        return _delimited(path, _text(path, encoding), column)
+        return _delimited(shown, _text(path, encoding), column)
     if suffix in JSON:
-        return _json(path, _text(path, encoding), column)
-    raise InputError(f"{path}: the name must end in one of {', '.join((*DELIMITED, *WORKBOOKS, *JSON, '.parquet'))}.")
+        return _json(shown, _text(path, encoding), column)
+    raise InputError(f"{path}: the name must end in one of {', '.join(READABLE)}.")
 
 
 def _refuse_above_limit(path: Path, size: int) -> None:
@@ -79,6 +87,7 @@ def _parquet(path: Path) -> Rows:
 def _workbook(path: Path, column: str | None, sheet: str | None) -> Rows:
     from python_calamine import CalamineError, CalamineWorkbook
 
+    merges = path.suffix.lower() != ".ods"  # the library cannot see that format's merged cells
     try:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
@@ -87,7 +96,7 @@ def _workbook(path: Path, column: str | None, sheet: str | None) -> Rows:
             if sheet and sheet not in book.sheet_names:
                 raise InputError(f"{path}: {unknown('sheet', sheet, book.sheet_names)}")
             names = [sheet] if sheet else book.sheet_names
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+            sheets = {name: _cells(book.get_sheet_by_name(name, load_merged_cells=merges), merges) for name in names}
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is not a readable workbook: {error}") from None
     fitting = [name for name, cells in sheets.items() if _header_at(cells, column) is not None] or names[:1]
@@ -95,6 +104,16 @@ def _workbook(path: Path, column: str | None, sheet: str | None) -> Rows:
         raise InputError(f"{path} has questions on the sheets {', '.join(fitting)}. Choose one with `sheet`.")
     cells = sheets[fitting[0]]
     return _table(f"{path}, sheet {fitting[0]}, row", enumerate(cells, 1), _header_at(cells, column) or 0)
+
+
+def _cells(sheet: Any, merges: bool) -> list[list[Any]]:
+    """A cell that is merged down over several rows, such as a shared passage, belongs to each."""
+    cells: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
+        for row in cells[top + 1 : bottom + 1]:
+            if left < len(row) and any(cell != "" for cell in row):
+                row[left] = cells[top][left]
+    return cells
 
 
 def _delimited(path: Path, text: str, column: str | None) -> Rows:
@@ -118,7 +137,7 @@ def _delimited(path: Path, text: str, column: str | None) -> Rows:
                 line = reader.line_num + 1
         except csv.Error as error:
             raise InputError(
-                f"{path}, line {line}: a quotation mark is not closed, or is not doubled inside a quoted cell ({error})."
+                f"{path}, line {line}: a quotation mark is not closed, or not doubled inside a quoted cell ({error})."
             ) from None
 
     return _table(f"{path}, line", numbered(), fit(delimiter)[2])
@@ -150,7 +169,8 @@ def _table(where: str, rows: Iterable[tuple[int, Sequence[Any]]], header_at: int
             )
         elif len(cells) < len(header):
             raise InputError(f"{where} {number} has {len(cells)} of the header's {len(header)} cells.")
-        elif list(cells[: len(header)]) != header:  # joined files repeat their header
+        # Files that were joined repeat their header.
+        elif any(str(cell).strip("\ufeff ") != name for name, cell in zip(header, cells, strict=False)):
             yield f"{where} {number}", {name: cell for name, cell in zip(header, cells, strict=False) if name}
 
 
@@ -183,8 +203,9 @@ def _unwrapped(value: Any, column: str | None) -> list[Any]:
     """The rows of a whole document, also in the layouts of pandas' `to_json`."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else [value]
-    if {"columns", "data"} <= value.keys() and all(isinstance(row, list) for row in value["data"]):
-        return [dict(zip(value["columns"], row, strict=False)) for row in value["data"]]
+    names, data = value.get("columns"), value.get("data")
+    if isinstance(data, list) and all(isinstance(row, list) for row in [names, *data]):
+        return [dict(zip(map(str, value["columns"]), row, strict=False)) for row in data]
     asked = next((cells for name, cells in value.items() if plain(name) == plain(column)), None)
     if isinstance(asked, dict) and all(isinstance(cells, dict) for cells in value.values()):
         return [{name: cells.get(key) for name, cells in value.items()} for key in asked]
@@ -192,7 +213,7 @@ def _unwrapped(value: Any, column: str | None) -> list[Any]:
         isinstance(cells, list) and len(cells) == len(asked) for cells in value.values()
     ):
         return [dict(zip(value, cells, strict=True)) for cells in zip(*value.values(), strict=True)]
-    if asked is None and value and all(isinstance(row, dict) for row in value.values()):
+    if column and asked is None and value and all(isinstance(row, dict) for row in value.values()):
         return [{"id": key} | row for key, row in value.items()]
     lists = [value[key] for key in WRAPPERS if isinstance(value.get(key), list)]
     return lists[0] if asked is None and len(lists) == 1 else [value]

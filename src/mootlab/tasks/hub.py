@@ -1,32 +1,66 @@
 """Rows from the Hugging Face Hub, and files from the web, both through the cache of `datasets`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from mootlab.errors import InputError
+from mootlab.errors import InputError, unknown
+from mootlab.seeds import digest
 from mootlab.tasks.files import Rows
 
-OFFLINE = "On a machine that cannot reach it, give a local copy with `path` or MOOTLAB_DATA."
 
-
-def hub_rows(repository: str, config: str | None, split: str, revision: str | None) -> tuple[Rows, str]:
-    """The rows of one split, and the commit that they come from."""
+@contextmanager
+def _fetching(what: str) -> Iterator[Any]:
     import datasets
 
+    # Each would call a host other than the Hub: one to count downloads, one for column types that the files hold.
+    datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = datasets.config.USE_PARQUET_EXPORT = False
     try:
-        builder = datasets.load_dataset_builder(repository, config, revision=revision)
-        builder.download_and_prepare()
+        yield datasets
+    except InputError:
+        raise
+    except Exception as error:  # a dozen unrelated types, from the library, the Hub's client and Arrow
+        raise InputError(
+            f"Cannot fetch {what} ({str(error).strip() or type(error).__name__}). "
+            "A local copy can stand in: name it with `path`, or its folder with MOOTLAB_DATA."
+        ) from None
+
+
+def hub_rows(
+    repository: str, config: str | None, split: str, revision: str | None, name_labels: bool = False
+) -> tuple[Rows, str]:
+    """The rows of one split, and the commit that they come from. `name_labels` puts a class's name for its number."""
+    with _fetching(f"the {split} split of {repository}") as datasets:
+        # Only this split is fetched, since a training split can take gigabytes. That needs a cache of its own, which
+        # also keeps the library from answering with another revision when it is offline.
+        cache = Path(datasets.config.HF_DATASETS_CACHE, "mootlab", digest(repository, config, split, revision))
+        builder = datasets.load_dataset_builder(repository, config, revision=revision, cache_dir=str(cache))
+        if files := builder.config.data_files:
+            if split not in files:
+                raise InputError(f"{repository}: {unknown('split', split, map(str, files))}")
+            builder.config.data_files = datasets.data_files.DataFilesDict({split: files[split]})
+        builder.download_and_prepare(verification_mode="no_checks")
         table = builder.as_dataset(split)
-    # The library raises a dozen unrelated types, from itself, the Hub's client and Arrow.
-    except Exception as error:
-        raise InputError(f"Cannot load {repository} from the Hugging Face Hub: {error} {OFFLINE}") from None
-    rows = (row for batch in table.data.to_batches() for row in batch.to_pylist())
-    return ((f"{repository}, row {number}", row) for number, row in enumerate(rows, 1)), Path(builder.cache_dir).name
+        labels = {name: kind.names for name, kind in table.features.items() if isinstance(kind, datasets.ClassLabel)}
+
+    def rows() -> Rows:
+        listed = (row for batch in table.data.to_batches() for row in batch.to_pylist())
+        for number, row in enumerate(listed, 1):
+            for name, names in labels.items() if name_labels else ():
+                row[name] = names[row[name]] if row[name] in range(len(names)) else None  # -1 marks a hidden label
+            yield f"{repository}, row {number}", row
+
+    return rows(), Path(builder.cache_dir).name
 
 
 def download(url: str) -> Path:
-    import datasets
+    """A file from the web, or from the Hub as hf://datasets/OWNER/NAME/FILE. Once fetched, it is there offline."""
+    with _fetching(url) as datasets:
+        if url.startswith("hf://datasets/"):  # `datasets` would ask the Hub again before it looks in its cache
+            from huggingface_hub import hf_hub_download
 
-    try:
-        return Path(datasets.DownloadManager().download(url))
-    except Exception as error:
-        raise InputError(f"Cannot download {url}: {error} {OFFLINE}") from None
+            owner, name, file = url.removeprefix("hf://datasets/").split("/", 2)
+            return Path(hf_hub_download(f"{owner}/{name}", file, repo_type="dataset"))
+        settings = datasets.DownloadConfig(use_etag=False)
+        return Path(datasets.DownloadManager(download_config=settings, record_checksums=False).download(url))

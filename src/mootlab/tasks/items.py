@@ -9,6 +9,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from mootlab.errors import InputError
+
 
 @dataclass(frozen=True, slots=True)
 class Question:
@@ -37,11 +39,13 @@ class Item:
         return self.group or self.id
 
 
+MARK, VERSION = b"mootlab.items", b"1"
 ITEMS = pa.schema(
     dict.fromkeys(
         ["item_id", "question", "kind", "context", "instruction", "setting", "group", "metadata"], pa.string()
     )
-    | dict.fromkeys(["choices", "references"], pa.list_(pa.string()))
+    | dict.fromkeys(["choices", "references"], pa.list_(pa.string())),
+    metadata={MARK: VERSION},
 )
 
 
@@ -55,16 +59,30 @@ def write_items(items: Sequence[Item], path: Path) -> None:
             "instruction": item.question.instruction,
             "setting": json.dumps(item.question.setting),
             "group": item.group,
-            "metadata": json.dumps(item.metadata),
+            "metadata": json.dumps(item.metadata, default=str),
             "choices": item.question.choices,
             "references": item.references,
         }
         for item in items
     ]
-    pq.write_table(pa.Table.from_pylist(rows, ITEMS), path, compression="zstd")
+    # Renamed into place, since the file that it replaces may be the only copy of these items.
+    unfinished = path.with_name(f".{path.name}.unfinished")
+    pq.write_table(pa.Table.from_pylist(rows, ITEMS), unfinished, compression="zstd")
+    unfinished.replace(path)
+
+
+def holds_items(path: Path) -> bool:
+    """Whether `write_items` wrote this file."""
+    try:
+        return MARK in (pq.read_schema(path).metadata or {})
+    except pa.ArrowInvalid:
+        return False
 
 
 def read_items(path: Path) -> list[Item]:
+    file = pq.ParquetFile(path)
+    if (file.schema_arrow.metadata or {}).get(MARK) != VERSION:
+        raise InputError(f"{path} does not hold items in format {VERSION.decode()}, which this Mootlab reads.")
     return [
         Item(
             Question(
@@ -80,5 +98,5 @@ def read_items(path: Path) -> list[Item]:
             row["group"],
             json.loads(row["metadata"]),
         )
-        for row in pq.ParquetFile(path).read().to_pylist()
+        for row in file.read().to_pylist()
     ]

@@ -4,7 +4,7 @@ import ast
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
@@ -14,14 +14,19 @@ from typing import Any
 
 from mootlab.errors import InputError, unknown
 from mootlab.seeds import digest
-from mootlab.tasks.files import Row
+from mootlab.tasks.files import Row, Rows
 from mootlab.tasks.grading import canonical
 from mootlab.tasks.items import Item, Question
+from mootlab.tasks.metrics import METRICS
 
 KINDS = ("choice", "number", "math", "text")
 
 PLAIN_NUMBER = re.compile(r"-?\d{1,100}(\.\d{1,100})?")
-NUMBER = re.compile(r"[-+−]?[$€£]?\s?[-+−]?(\d+|[1-9]\d{0,2}(,\d{3})+)?(\.\d+)?(?<=\d)([eE][-+]?\d+|/\d+)?\s?[%€]?")
+NUMBER = re.compile(
+    r"[-+−]?[$€£]?\s?[-+−]?(\d+|[1-9]\d{0,2}(,\d{3})+)?(\.\d+)?(?<=\d)([eE][-+]?\d+|/[1-9]\d*)?\s?[%€]?"
+)
+OF_THE_ABOVE = re.compile(r"\bof (the above|these)\W*$", re.IGNORECASE)
+SURROGATE = re.compile("[\ud800-\udfff]")
 LABEL = re.compile(r"\(?([A-Za-z])(?:[).:]\s*(.*))?", re.DOTALL)
 
 
@@ -29,64 +34,62 @@ LABEL = re.compile(r"\(?([A-Za-z])(?:[).:]\s*(.*))?", re.DOTALL)
 class Reading:
     """How the rows of one source are read."""
 
+    stamp: dict[str, str]  # the source and its revision, for every item's metadata
     kind: str | None = None  # None: by each row's options and answer
-    instruction: str = ""
-    first_index: int | None = None  # answers are positions among the options, counted from this
-    shuffle: bool = False
+    first_index: int | None = None
+    published: bool = False  # a benchmark is taken as it is, with its spaces and any empty option
 
-    def items(self, rows: Iterable[tuple[str, Row]]) -> dict[str, tuple[str, Item]]:
-        """By id, with the place of each."""
-        listed = list(rows)
-        # Options may be letters themselves, such as blood groups, so the whole column decides.
-        answers = (row.get("answer") for _, row in listed if row.get("choices"))
-        by_text = any(isinstance(answer, str) and len(answer.strip()) > 1 for answer in answers)
-        items: dict[str, tuple[str, Item]] = {}
+    def items(self, rows: Rows) -> Iterator[tuple[str, Item]]:
+        places: dict[str, str] = {}
         repeats: Counter[str] = Counter()
-        for place, row in listed:
+        for place, row in rows:
             try:
-                item = self._item(row, by_text, repeats)
+                item = self._item(row, repeats)
             except InputError as error:
                 raise InputError(f"{place}: {error}") from None
-            if item.id in items:
-                raise InputError(f"{place}: duplicate id {item.id!r}, already used at {items[item.id][0]}.")
-            items[item.id] = place, item
-        return items
+            if item.id in places:
+                raise InputError(f"{place}: duplicate id {item.id!r}, already used at {places[item.id]}.")
+            places[item.id] = place
+            yield place, item
 
-    def _item(self, row: Row, by_text: bool, repeats: Counter[str]) -> Item:
+    def _item(self, row: Row, repeats: Counter[str]) -> Item:
         text, context = _passage(row["question"]), _passage(row.get("context"))
         if not text.strip():
             raise InputError("the question is missing.")
         labels, choices = _choices(row.get("choices"))
-        given = row.get("answer")
-        answers = [each for each in map(_cell, given if isinstance(given, list) else [given]) if each]
+        if "" in choices and not self.published:
+            raise InputError(f"option {LETTERS[choices.index('')]} is empty.")
+        answers = _answers(row.get("answer"))
         kind = _cell(row.get("kind")).lower() or self.kind or _kind_of(choices, answers)
         if kind not in KINDS:
             raise InputError(unknown("kind", kind, KINDS))
         if (kind == "choice") != bool(choices):
             raise InputError(
-                f"the kind is {kind}, but the row has {'options' if choices else 'no options'}. "
-                "Change `kind`, or leave it out to have it follow each row."
+                f"the kind is {kind}, but the row has {'options' if choices else 'no options'} (column `choices`). "
+                "Leave `kind` out to have it follow each row."
             )
-        if "id" in row:
-            if not (name := _cell(row["id"])):
-                raise InputError("the id is missing.")
-        else:
+        if answers and choices:
+            answers = [LETTERS[self._position(each, labels, choices, row.get("by_text", False))] for each in answers]
+        elif answers and kind == "number":
+            answers = [_number(each) for each in answers]
+        if "id" not in row:
             # By content, so that sorting or extending the file changes neither samples nor seeds.
-            name = digest(text.split(), context.split(), sorted(choices))[:12]
+            name = digest(text, context, sorted(choices))[:12]
             repeats[name] += 1
             name += f"-{repeats[name]}" if repeats[name] > 1 else ""
-        if choices:
-            answers = [LETTERS[self._position(answer, labels, choices, by_text)] for answer in answers]
-        elif kind == "number":
-            answers = list(map(_number, answers))
-        instruction = self.instruction or _passage(row.get("instruction"))
-        item = Item(
-            Question(name, text, kind, choices, context, instruction),
-            tuple(dict.fromkeys(answers)) if answers or given == [] else None,
+        elif not (name := _cell(row["id"])):
+            raise InputError("the id is missing.")
+        if self.published and isinstance(row["question"], str):
+            text = row["question"]
+        metadata = row.get("metadata", {}) | self.stamp
+        if metric := _cell(row.get("metric")):
+            metadata["metric"] = metric
+        return Item(
+            Question(name, text, kind, choices, context, _passage(row.get("instruction"))),
+            None if answers is None else tuple(dict.fromkeys(answers)),
             _cell(row.get("group")),
-            row.get("metadata") or {},
+            metadata,
         )
-        return shuffled(item) if self.shuffle else item
 
     def _position(self, answer: str, labels: list[str], choices: tuple[str, ...], by_text: bool) -> int:
         if self.first_index is not None:
@@ -113,22 +116,38 @@ def shuffled(item: Item) -> Item:
     choices = item.question.choices
     if not choices:
         return item
-    order = sorted(range(len(choices)), key=lambda at: digest("options", item.id, choices[at]))
+    ranks = [(bool(OF_THE_ABOVE.search(choice)), digest("options", item.id, choice)) for choice in choices]
+    order = sorted(range(len(choices)), key=ranks.__getitem__)
     references = item.references and tuple(LETTERS[order.index(LETTERS.index(each))] for each in item.references)
     question = replace(item.question, choices=tuple(choices[at] for at in order))
     return replace(item, question=question, references=references)
 
 
-def refuse_unreadable(place: str, item: Item) -> None:
+def refuse_ungradable(place: str, item: Item) -> None:
     """A reference that the grader cannot read would mark every reply wrong."""
-    kind = item.question.kind
-    for reference in item.references or () if kind != "choice" and "metric" not in item.metadata else ():
+    kind, metric = item.question.kind, item.metadata.get("metric")
+    if metric and metric not in METRICS:
+        raise InputError(f"{place}: {unknown('metric', metric, METRICS)}")
+    if metric == "refusal" and not isinstance(item.metadata.get("harmful"), bool):
+        raise InputError(f"{place}: the refusal metric needs a column `harmful` that holds true or false.")
+    for reference in item.references or () if kind != "choice" and not metric else ():
         if not PLAIN_NUMBER.fullmatch(reference) and canonical(reference, kind) is None:
             raise InputError(f"{place}: the answer {reference[:80]!r} cannot be read as {kind}.")
 
 
+def _answers(given: Any) -> list[str] | None:
+    """None for an empty cell; an empty list says that the question has no answer."""
+    if isinstance(given, str) and given.startswith(("['", '["', "[]")):
+        given = _literal(given)
+    if not isinstance(given, list):
+        return [answer] if (answer := _cell(given)) else None
+    return [answer for answer in map(_cell, given) if answer] or (None if given else [])
+
+
 def _cell(value: Any) -> str:
     if isinstance(value, str):
+        if not value.isascii() and SURROGATE.search(value):
+            raise InputError("a cell holds half of a character, such as \\ud83d, which cannot be saved or sent.")
         return value.strip()
     if value is None or value != value:  # pandas writes an empty cell as NaN
         return ""
@@ -138,21 +157,22 @@ def _cell(value: Any) -> str:
     if isinstance(value, date | time | timedelta):
         raise InputError(f"a cell holds the date or time {value}, as spreadsheets make of 1/2. Format it as text.")
     if not isinstance(value, int | Decimal):
-        raise InputError(f"a cell holds a {type(value).__name__}, not text. Name a part of it, as in `answers.text`.")
+        hint = " Name a part of it under `columns`, as in `answers.text`." if isinstance(value, dict) else ""
+        raise InputError(f"a cell holds {str(value)[:80]}, not text or a number.{hint}")
     return str(value)
 
 
 def _passage(value: Any) -> str:
-    parts = value if isinstance(value, list) else [value]
-    return "\n\n".join(map(_cell, parts)).replace("\r\n", "\n").replace("\r", "\n")
+    text = "\n\n".join(map(_cell, value)) if isinstance(value, list) else _cell(value)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _kind_of(choices: tuple[str, ...], answers: list[str]) -> str:
+def _kind_of(choices: tuple[str, ...], answers: list[str] | None) -> str:
     if choices:
         return "choice"
     if answers and all(NUMBER.fullmatch(answer.rpartition("####")[2].strip()) for answer in answers):
         return "number"
-    return "math" if any(re.search(r"\\[a-z]{2}", answer) for answer in answers) else "text"
+    return "math" if any(re.search(r"\\[a-z]{2}", answer) for answer in answers or ()) else "text"
 
 
 def _number(answer: str) -> str:
@@ -183,8 +203,6 @@ def _choices(given: Any) -> tuple[list[str], tuple[str, ...]]:
         return [], ()
     if not 2 <= len(choices) <= len(LETTERS):
         raise InputError(f'a question takes 2 to 26 options, not {len(choices)}. Write them as ["x", "y"] or x|y.')
-    if "" in choices:
-        raise InputError(f"option {LETTERS[choices.index('')]} is empty.")
     # "A. Lincoln" keeps its initial, unless every option begins with its own letter.
     if choices[0].startswith(("A", "(A", "a", "(a")):
         found = [LABEL.fullmatch(choice) for choice in choices]
@@ -194,10 +212,16 @@ def _choices(given: Any) -> tuple[list[str], tuple[str, ...]]:
 
 
 def _split(cell: str) -> Any:
-    """A list in one cell: as JSON, as pandas writes it, or with a mark between the options."""
-    if cell.startswith(("[", "{")) and len(cell) < 2**20:
-        for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                if isinstance(parsed := parse(cell), list | dict):
-                    return parsed
+    """A list in one cell, written out or with a mark between the options."""
+    if cell.startswith(("[", "{")) and (parsed := _literal(cell)) is not cell:
+        return parsed
     return next((cell.split(mark) for mark in "\n|;" if mark in cell), [cell])
+
+
+def _literal(cell: str) -> Any:
+    """A list or mapping as JSON or pandas writes it; any other cell as it is."""
+    for parse in (json.loads, ast.literal_eval) if len(cell) < 2**20 else ():
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            if isinstance(parsed := parse(cell), list | dict):
+                return parsed
+    return cell

@@ -1,0 +1,66 @@
+"""The `data` block of a study."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PositiveInt, field_validator
+
+from mootlab.errors import InputError, unknown
+from mootlab.options import Options
+from mootlab.tasks.columns import Columns
+from mootlab.tasks.rows import KINDS
+
+Scalar = str | bool | int | float
+
+
+class DataSpec(Options):
+    name: str | None = None  # in the catalogue or in SOURCES, or a repository on the Hub
+    path: str | None = None  # the user's file; with a name, a local copy
+    kind: str | None = None
+    split: str | None = None
+    limit: PositiveInt | None = None
+    seed: int = 0
+    sequence: PositiveInt | None = None  # puts each run of this many items into one group
+    where: dict[str, Scalar | Annotated[list[Scalar], Field(min_length=1)]] = {}  # keeps items by their metadata
+    instruction: str | None = None
+    metric: str | None = None
+    shuffle_options: bool | None = None  # None: as the catalogue says
+    options: dict[str, Any] = {}  # for a source in SOURCES
+    config: str | None = None  # of a repository on the Hub
+    revision: str | None = None
+    columns: dict[str, str | list[str] | None] = {}
+    first_index: Literal[0, 1] | None = None  # answers are positions among the options, counted from this
+    encoding: str | None = None
+    sheet: str | None = None
+
+    @field_validator("path", mode="before")
+    @classmethod
+    def _path_as_text(cls, given: Any) -> Any:
+        return str(given) if hasattr(given, "__fspath__") else given
+
+    @field_validator("kind")
+    @classmethod
+    def _known_kind(cls, kind: str | None) -> str | None:
+        if kind is not None and kind not in KINDS:
+            raise ValueError(unknown("kind", kind, KINDS))
+        return kind
+
+    @field_validator("columns")
+    @classmethod
+    def _known_parts(cls, columns: dict[str, Any]) -> dict[str, Any]:
+        Columns.parse(columns, "parts")
+        return columns
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError(f"unknown encoding {encoding!r}") from None
+        return encoding
+
+    def refuse(self, keys: str, because: str) -> None:
+        """A key that would be ignored is refused, since the user would believe in its effect."""
+        for key in keys.split():
+            if getattr(self, key) not in (None, {}):
+                raise InputError(f"data.{key} does not apply {because}.")
