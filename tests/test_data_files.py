@@ -177,6 +177,7 @@ GOOD = {"id": 1, "question": "?", "answer": 1}
         (GOOD | {"id": 2, "choices": "x, y", "answer": "A"}, {}, "2 to 26 options"),
         (GOOD | {"id": 2, "choices": ["x", "y"], "answer": "A"}, {"kind": "number"}, "the row has options"),
         (GOOD | {"id": 2, "answer": "3,5"}, {"kind": "number"}, "'3,5' is not a number"),
+        (GOOD | {"id": 2, "answer": "0,125"}, {}, "decimal point"),
         (GOOD | {"id": 2, "answer": "see row 4"}, {"kind": "number"}, "not a number"),
         (GOOD | {"id": 2, "answer": "1/0"}, {"kind": "number"}, "number"),
         (GOOD | {"id": 2, "answer": "<think>"}, {"kind": "text"}, "cannot be read as text"),

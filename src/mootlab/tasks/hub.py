@@ -22,7 +22,7 @@ def _fetching(what: str) -> Iterator[Any]:
         raise
     except Exception as error:  # a dozen unrelated types, from the library, the Hub's client and Arrow
         raise InputError(
-            f"Cannot fetch {what} ({str(error).strip() or type(error).__name__}). "
+            f"Cannot download {what} ({str(error).strip() or type(error).__name__}). "
             "A local copy can stand in: name it with `path`, or its folder with MOOTLAB_DATA."
         ) from None
 

@@ -170,7 +170,9 @@ def _passage(value: Any) -> str:
 def _kind_of(choices: tuple[str, ...], answers: list[str] | None) -> str:
     if choices:
         return "choice"
-    if answers and all(NUMBER.fullmatch(answer.rpartition("####")[2].strip()) for answer in answers):
+    finals = [answer.rpartition("####")[2].strip() for answer in answers or ()]
+    # A decimal comma counts, to be refused: as text, 3,5 would never match 3.5.
+    if finals and all(NUMBER.fullmatch(final.replace(",", "")) for final in finals):
         return "number"
     return "math" if any(re.search(r"\\[a-z]{2}", answer) for answer in answers or ()) else "text"
 
