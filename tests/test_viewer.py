@@ -116,7 +116,11 @@ def parsed(html):
 
 def cells(html):
     """The grid's cells by turn id."""
-    return {cell.findtext("title"): cell for cell in parsed(html).find_class("ml-cell")}
+    return {cell.get("title"): cell for cell in parsed(html).find_class("ml-cell")}
+
+
+def style(cell, name):
+    return int(re.search(rf"{name}:(\d+)", cell.get("style"))[1])
 
 
 def test_a_transcript_is_one_episode_as_plain_data(result):
@@ -132,24 +136,20 @@ def test_a_transcript_is_one_episode_as_plain_data(result):
 
 def test_the_grid_colours_by_answer_and_draws_a_line_for_each_turn_heard(result):
     grid = cells(transcript(result, "play", "three_ways").html())
-    assert len({cell.get("style") for cell in grid.values()}) == 3
-    assert [grid[f"speak/1/{agent}"].findtext("text") for agent in range(3)] == ["1 ✓", "2", "3"]
-
-    def edge(turn, side):
-        x, y, width = (int(grid[turn].find("rect").get(name)) for name in ("x", "y", "width"))
-        return x + side * width, y + 13
-
+    assert len({style(cell, "--h") for cell in grid.values()}) == 3
+    assert [grid[f"speak/1/{agent}"].text_content() for agent in range(3)] == ["1 ✓", "2", "3"]
     for agent in range(3):
-        assert grid[f"speak/1/{agent}"].get("style") == grid[f"speak/0/{agent}"].get("style")
-        path = grid[f"speak/1/{agent}"].find("path").get("d")
-        lines = [[int(n) for n in re.findall(r"-?\d+", line)] for line in path.split("M")[1:]]
-        assert [(x, y) for x, y, *_ in lines] == [edge(f"speak/0/{seat}", 1) for seat in (agent, (agent + 1) % 3)]
-        assert {(x + dx, y + dy) for x, y, *_, dx, dy in lines} == {edge(f"speak/1/{agent}", 0)}
+        cell, heard = grid[f"speak/1/{agent}"], [grid[f"speak/0/{seat}"] for seat in (agent, (agent + 1) % 3)]
+        assert style(cell, "--h") == style(heard[0], "--h")
+        ends = [map(int, line.split()[-2:]) for line in cell.find("svg/path").get("d").split("M")[1:]]
+        assert [(style(cell, "left") + dx, style(cell, "top") + dy) for dx, dy in ends] == [
+            (style(speaker, "left") + style(speaker, "width"), style(speaker, "top")) for speaker in heard
+        ]
 
 
 def test_a_silent_agent_keeps_its_answer(result):
     grid = cells(transcript(result, "play", "silent").html())
-    assert grid["silent: keeps its last answer"].findtext("text") == "1 ✓"
+    assert grid["silent: keeps its last answer"].text_content() == "1 ✓"
     assert not any("keeps" in title for title in cells(transcript(result, "ring").html())), (
         "a judge's round is not theirs"
     )
@@ -157,9 +157,9 @@ def test_a_silent_agent_keeps_its_answer(result):
 
 def test_roles_tools_and_failures_are_shown(result):
     html = transcript(result, "errand").html()
-    xs = [int(cell.find("rect").get("x")) for cell in cells(html).values()]
-    assert xs == sorted(set(xs), reverse=True), "turns of one round that follow from each other have a column each"
-    assert cells(html)["close/0/clerk"].findtext("text") == "truncated"
+    xs = [style(cell, "left") for cell in cells(html).values()]
+    assert xs == sorted(set(xs)), "turns of one round that follow from each other have a column each"
+    assert cells(html)["close/0/clerk"].text_content() == "truncated"
     text = parsed(html).text_content()
     assert 'look_up({"where": "<i>here</i>"})' in text and "scripted" in text and "✗ wrong" not in text
     assert "This episode has no turns." in transcript(result, "broken").html()
@@ -169,6 +169,7 @@ def test_roles_tools_and_failures_are_shown(result):
 def test_text_stays_text_in_a_notebook(result, condition):
     shown = transcript(result, condition)
     assert not parsed(shown._repr_html_()).xpath("//script | //img | //i | //u | //*[@onerror]")
+    assert not parsed(shown.html()).xpath("//svg//a"), "JupyterLab fails to render these"
     assert MARKUP.replace("\x1b", "") in parsed(shown.html()).text_content()
     assert "\x1b" not in repr(shown) and len(repr(shown).splitlines()) == 3 + len(shown.turns)
 
@@ -303,7 +304,7 @@ def test_controls_keys_and_history(page, result):
     read(page, silent)
     page.reload()
     read(page, silent)
-    page.click("#reading .ml-cell:has(title:text-is('speak/1/2')) > text")
+    page.click("#reading .ml-cell[title='speak/1/2']")
     assert page.is_visible("[data-turn='speak/1/2'] .ml-reply") and page.url.endswith(f"episode={silent}")
     page.go_back()
     page.wait_for_function("() => document.querySelectorAll('.row').length === 7")

@@ -17,7 +17,7 @@ import jinja2
 import pyarrow as pa
 from markupsafe import Markup
 
-from mootlab.analysis.turn_grid import Row, clipped, lay_out, name_of
+from mootlab.analysis.turn_grid import Row, clipped, lay_out, name_of, tool_calls
 from mootlab.errors import InputError
 from mootlab.models.spec import ModelSpec
 from mootlab.replies import json_object
@@ -232,7 +232,7 @@ def _card(turn: Row, lettered: bool, hue: int | None, mark: str | None) -> Simpl
         words=_words(turn, lettered),
         prose=_plain(fields.pop("reasoning", "")) if fields else text,
         fields=[(key, value) for key, value in fields.items() if key not in IN_HEADING or turn[key] is None],
-        tools=turn["notes"].get("tool_calls") or (),
+        tools=tool_calls(turn),
         noted=[(key, value) for key, value in turn["notes"].items() if key != "tool_calls"],
         hue=hue,
         mark=mark,
@@ -248,7 +248,7 @@ def _words(row: Row, lettered: bool) -> str | None:
 
 def _checksums(turn: Row) -> tuple[str, str]:
     """Of what a turn said, and of what it was sent. The viewer compares turns by these too."""
-    said = _checksum(turn["status"], turn["text"], turn["answer"], turn["confidence"], turn["notes"].get("tool_calls"))
+    said = _checksum(turn["status"], turn["text"], turn["answer"], turn["confidence"], tool_calls(turn))
     return said, _checksum(turn["model"], turn["messages"], turn["sees"])
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 Row = dict[str, Any]
 
-CELL, ROW, TOP, GAP, NARROW_GAP, CHARACTER = 26, 36, 24, 52, 22, 7.4  # pixels
+ROW, TOP, GAP, NARROW_GAP, CHARACTER = 36, 24, 52, 22, 7.4  # pixels; display.css sets the names to the same rows
 LABEL, NAME = 14, 22  # characters
 MAX_LINES = 4000  # beyond this, lines are a solid block that takes long to paint
 
@@ -25,17 +25,15 @@ class Cell:
     x: int = 0
     y: int = 0
     width: int = 0
-    lines: str = ""  # an SVG path
+    lines: str = ""  # an SVG path, from the middle of its left edge
 
 
 @dataclass
 class Grid:
     cells: list[Cell]
-    agents: list[tuple[str, int]]  # name and y
+    agents: list[str]
     rounds: list[tuple[int, int]]  # number and x
-    left: int
     width: int
-    height: int
     crowded: bool
 
 
@@ -45,7 +43,7 @@ def lay_out(turns: Sequence[Row], lettered: bool) -> Grid:
     agents = sorted(dict.fromkeys(cell.agent for cell in cells), key=lambda a: int(a) if a.isdecimal() else 2**63)
     names = [clipped(name_of(agent), NAME) for agent in agents]
     ys = {agent: TOP + ROW * row for row, agent in enumerate(agents)}
-    x, left = 2, int(CHARACTER * max(map(len, names), default=0)) + 8
+    x = 2
     rounds: dict[int, int] = {}
     for (round, _), members in groupby(sorted(cells, key=_column), _column):
         column = list(members)
@@ -63,12 +61,17 @@ def lay_out(turns: Sequence[Row], lettered: bool) -> Grid:
         for turn in turns:
             cell = spoken[turn["turn"]]
             cell.lines = "".join(_line(spoken[heard], cell) for heard in turn["sees"] if heard in spoken)
-    rows = list(zip(names, ys.values(), strict=True))
-    return Grid(cells, rows, list(rounds.items()), left, x + 16, TOP + ROW * len(agents), crowded)
+    return Grid(cells, names, list(rounds.items()), x + 24, crowded)
 
 
 def name_of(agent: str) -> str:
     return f"Agent {agent}" if agent.isdecimal() else agent
+
+
+def tool_calls(turn: Row) -> list[tuple[str, Any]]:
+    """The name and arguments of each, as far as the server gave them."""
+    functions = [call.get("function") or {} for call in turn["notes"].get("tool_calls", ())]
+    return [(function.get("name") or "?", function.get("arguments", "")) for function in functions]
 
 
 def clipped(text: str, length: int) -> str:
@@ -117,10 +120,9 @@ def _label(cell: Cell, turns: Sequence[Row], lettered: bool) -> str:
     if cell.state and not (turn and cell.kept):
         words = cell.state["answer"] if lettered else cell.state["response"] or cell.state["answer"]
         return clipped(words, LABEL) + (" ✓" if cell.state["score"] == 1 else "")
-    return clipped(turn["step"], LABEL) if turn else ""
+    return clipped(next((name for name, _ in tool_calls(turn)), turn["step"]), LABEL) if turn else ""
 
 
 def _line(speaker: Cell, listener: Cell) -> str:
-    x, y = speaker.x + speaker.width, speaker.y + CELL // 2
-    dx, dy = listener.x - x, listener.y - speaker.y
-    return f"M{x} {y}c{dx // 2} 0 {dx // 2} {dy} {dx} {dy}"
+    dx, dy = speaker.x + speaker.width - listener.x, speaker.y - listener.y
+    return f"M0 0C{dx // 2} 0 {dx // 2} {dy} {dx} {dy}"

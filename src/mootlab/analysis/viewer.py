@@ -49,10 +49,11 @@ def link(
     search: str | None = None,
     episodes: Iterable[int] | None = None,
     episode: int | None = None,
+    beside: int | None = None,
 ) -> str:
-    """The URL fragment that lists the episodes which pass every filter, and opens `episode`.
+    """The URL fragment that lists the episodes which pass every filter, and opens `episode`, with `beside` next to it.
 
-    `against` sets each beside its partner under that condition. `episodes` lists any others by number.
+    `against` pairs each episode with its partner under that condition. `episodes` chooses by number.
     """
     for what, name, known in (("outcome", outcome, OUTCOMES), ("ready filter", ready, [*READY, *PAIRED])):
         if name is not None and name not in known:
@@ -61,13 +62,8 @@ def link(
         raise InputError(f"The filter {ready!r} compares two conditions, so it needs `against`.")
     numbers = None if episodes is None else ".".join(str(int(number)) for number in episodes) or "none"
     filters = {"condition": condition, "against": against, "outcome": outcome, "status": status, "ready": ready}
-    filters |= {
-        "item": item,
-        "search": search,
-        "episodes": numbers,
-        "episode": None if episode is None else f"{episode}",
-    }
-    return "#" + urlencode({name: value for name, value in filters.items() if value is not None})
+    given = {**filters, "item": item, "search": search, "episodes": numbers, "episode": episode, "beside": beside}
+    return "#" + urlencode({name: value for name, value in given.items() if value is not None})
 
 
 def write_viewer(result: "Result", path: str | Path) -> Path:

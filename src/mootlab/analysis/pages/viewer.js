@@ -73,13 +73,14 @@
   let listed = [];
   let listedFor, readFor;
   const filtersOf = (given) => Object.fromEntries(FILTERS.map((name) => [name, given[name]]));
-  const fragment = (given) => "#" + new URLSearchParams(Object.entries(given).filter(([, value]) => value || value === 0));
-  const opening = (row) => fragment({ ...filtersOf(state), episode: row.episode });
-  const go = (given) => (location.hash = fragment(given));
+  const here = location.href.split("#")[0]; // JupyterLab gives the page another base, so addresses are absolute
+  const address = (given) => here + "#" + new URLSearchParams(Object.entries(given).filter(([, value]) => value || value === 0));
+  const opening = (row) => address({ ...filtersOf(state), episode: row.episode });
+  const go = (given) => location.assign(address(given));
 
   function follow() {
     state = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-    const filters = fragment(filtersOf(state));
+    const filters = address(filtersOf(state));
     if (filters !== listedFor) list();
     listedFor = filters;
     read();
@@ -113,7 +114,7 @@
       const filters = { ...filtersOf(state), ready };
       const title = form.ready.querySelector(`[value="${ready}"]`).textContent;
       const count = passing(filters).length;
-      return element("a", { href: fragment(filters), hidden: !count }, element("b", {}, count.toLocaleString("en")), title);
+      return element("a", { href: address(filters), hidden: !count }, element("b", {}, count.toLocaleString("en")), title);
     });
     $("shortcuts").replaceChildren(...shortcuts);
   }
@@ -209,10 +210,11 @@
     turn.scrollIntoView();
   };
   form.oninput = ({ target }) => {
-    const changed = fragment({ ...filtersOf(state), [target.name]: target.value });
+    const changed = address({ ...filtersOf(state), [target.name]: target.value });
     history[target.name === "search" && state.search ? "replaceState" : "pushState"](null, "", changed);
     follow();
   };
+  $("home").href = $("clear").href = address({});
   form.onsubmit = (event) => event.preventDefault();
   $("show-overview").onclick = () => go({ ...filtersOf(state), overview: "yes" });
   $("back").onclick = () => go(filtersOf(state));
