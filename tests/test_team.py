@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from simulator import Raw
+from simulator import Raw, error
 from team_scripts import Script, agent, calls, send, team_folder, tool, verdicts
 
 import mootlab
@@ -66,6 +66,14 @@ def test_both_protocols_give_the_same_conversation(play, endpoint, tool_calls):
     assert any("tools" in call.body for call in endpoint.calls) == (tool_calls == "native")
     episode = result.episodes.iloc[0]
     assert (episode.score, episode.status, episode.calls, episode.answer) == (1, "ok", 5, "It is on top")
+
+
+def test_a_server_that_refuses_tools_gets_structured_replies_also_on_replay(play):
+    script = delegating()
+    refusal = '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set'
+    live = play(lambda call: error(400, refusal) if "tools" in call.body else script(call))
+    assert record(live)[-1] == ("boss", "User", "It is on top")
+    assert play(None, offline=True).turns.equals(live.turns)
 
 
 def test_agents_and_tools_see_neither_goals_nor_assertions(play):
@@ -288,6 +296,13 @@ def test_communication_figures_follow_the_recorded_times_and_survive_a_replay(pl
     assert teams.communication(play(None, offline=True)).loc["it"].equals(figures)
 
 
+@pytest.mark.parametrize(("answer", "warned"), [("TRUE", True), ("FALSE", False)])
+def test_the_silent_control_exposes_a_lenient_judge(play, answer, warned):
+    result = play(Script(judge=verdicts(answer)), method="silent")
+    assert (record(result), result.episodes.calls[0]) == ([("User", "boss", "Request 0")], 0)
+    assert ("do not rely" in teams.section(result).html()) == warned
+
+
 def test_a_team_needs_scenarios(study):
     with pytest.raises(InputError, match="tiny_team"):
         mootlab.run(study({"team": {"method": "team"}}))
@@ -301,5 +316,5 @@ def test_the_shipped_study_and_its_section_cope_with_random_replies(endpoint, tm
     section = teams.section(result)
     overall = section.files["goal_success"].xs("overall", level="measure")
     assert overall.rate.to_dict() == result.summary().score.to_dict()
-    assert section.files["team_cost"]["failed tool calls"].tolist() == [0, 0]
+    assert section.files["team_cost"]["failed tool calls"].tolist() == [0, 0, 0]
     assert {"teams", "team_differences", "communication", "routing"} < set(section.files)

@@ -41,7 +41,14 @@ def conversation():
         message("boss", "boss", None) | {"role": "Observation", "observation": "Own result"},
     ]
     boss, ann = [ask, *used, down, up, answer], [down, lower, low, up]
-    return {"trajectories": {"cat": [lower, low], "User": [ask, answer], "boss": boss, "ann": ann}}
+    return {
+        "trajectories": {
+            "cat": [lower, low, message("cat", "User", "Aside")],
+            "User": [ask, answer],
+            "boss": boss,
+            "ann": ann,
+        }
+    }
 
 
 @pytest.fixture
@@ -63,6 +70,7 @@ def judge(endpoint):
         ({"a1": TRUE, "a2": TRUE | {"verdict": "FALSE."}, "a3": TRUE | {"verdict": "unsure"}}, "TUU"),
         ({"a3": TRUE | {"verdict": True}, "A1": FALSE, "a2": TRUE | {"verdict": "true"}, "a4": TRUE}, "FTT"),
         ({"a1": TRUE, "a2": {"verdict": "TRUE"}, "a3": TRUE | {"evidence": " "}}, "TUU"),
+        ({"a1": TRUE, "a2": TRUE | {"evidence": "TRUE"}, "a3": TRUE | {"evidence": "..."}}, "TUU"),
         ("[]", "UUU"),
         ({"verdicts": [TRUE] * 3}, "UUU"),
         ("All of them are TRUE.", "UUU"),
@@ -98,6 +106,7 @@ def test_each_side_sees_what_it_should(judge, endpoint):
         "[cat to ann] Low answer",
         "[ann to boss] Internal fact",
         "[boss to User] Bye",
+        "[cat to User (not delivered)] Aside",
     ]
     assert {call.body["temperature"] for call in endpoint.calls} == {0}
 

@@ -58,7 +58,7 @@ def differences(played: pd.DataFrame) -> pd.DataFrame:
     for rate in ("overall_gsr", "partial_gsr"):
         wide = played.pivot(index=["cluster", "item_id", "seed", "perm_seed"], columns="condition", values=rate)
         clusters = pd.Series(wide.index.get_level_values("cluster"), wide.index)
-        for first, second in combinations(played.condition.unique(), 2):
+        for first, second in combinations(played.condition[played.method != "silent"].unique(), 2):
             gap = paired(wide[first] - wide[second], clusters)
             rows.append([f"{first} − {second}", MEASURES[rate], gap.mean, gap.low, gap.high, gap.p])
     return pd.DataFrame(rows, columns=["pair", "measure", "difference", "low", "high", "p"])
@@ -133,6 +133,7 @@ def success_figure(success: pd.DataFrame, costs: pd.DataFrame, waits: pd.Series)
         places = [measures.index(name) + 0.6 * ((seat + 0.5) / len(conditions) - 0.5) for name in own.index]
         reach = [own.rate - own.low, own.high - own.rate]
         left.errorbar(places, own.rate, reach, fmt="o", color=colours[seat], label=condition)
+    left.set_xlim(-0.5, len(measures) - 0.5)
     left.set(ylim=(-0.04, 1.04), ylabel="Goal success rate", xticks=range(len(measures)), xticklabels=measures)
     for axes, values, label in ((middle, costs.tokens, "Tokens per conversation"), (right, waits, "Turn latency (s)")):
         axes.bar(range(len(conditions)), values, color=colours)
@@ -152,6 +153,12 @@ def section(result: Result) -> Section:
         + "; ".join(f"{row.rate:.0%} of conversations for {name}" for name, row in overall.iterrows())
         + f". The verdicts are a model's ({', '.join(judges) or 'none'}), and are only as good as it is."
     )
+    if len(control := played[played.method == "silent"]):
+        passed = control.overall_gsr.mean()
+        part.say(
+            f"The judge passed {passed:.0%} of the control's conversations, in which nobody answers the user."
+            + (" It gives credit for nothing, so do not rely on its rates." if passed else "")
+        )
     if len(gaps):
         clear = gaps[(gaps.measure == "overall") & (gaps.p < ALPHA)].pair
         part.say(

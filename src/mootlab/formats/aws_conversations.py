@@ -4,6 +4,7 @@ import json
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -55,7 +56,19 @@ class Conversation(Part):
 
 def read_conversation(path: Path, team: Team) -> list[Event]:
     trajectories = read_json(path, Conversation).trajectories
-    events = _merged(trajectories, team.primary_agent_id)
+    delivered = {
+        event
+        for party in (team.human_id, team.primary_agent_id)
+        for row in trajectories.get(party, ())
+        for event in row.events()
+    }
+    # A specialist may address the user in a trajectory of its own, which the user never saw.
+    events = [
+        replace(event, destination=f"{team.human_id} (not delivered)")
+        if event.destination == team.human_id and event not in delivered
+        else event
+        for event in _merged(trajectories, team.primary_agent_id)
+    ]
     if events and not any(event.reaches(team.human_id) for event in events):
         raise InputError(f"{path} has no message from or to {team.human_id!r}, the human_id in agents.json.")
     return events

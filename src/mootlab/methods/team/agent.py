@@ -82,9 +82,12 @@ class Worker:
             try:
                 if index >= self._options.max_parallel:
                     raise ValueError(f"at most {self._options.max_parallel} calls can be made in one step")
-                arguments = checked(call, self._tools)
+                arguments = {
+                    name: self._payloads.expanded(value) if isinstance(value, str) else value
+                    for name, value in checked(call, self._tools).items()
+                }
                 if call.name == SEND:
-                    recipient, content = arguments["recipient"], self._payloads.expanded(arguments["content"])
+                    recipient, content = arguments["recipient"], arguments["content"]
                     outbox[recipient][index] = Event("message", self.name, recipient, content, turn.id)
                     continue
                 log += await self._use(call.name, arguments, turn, log)

@@ -12,7 +12,7 @@ from mootlab.episode import Episode, Turn
 from mootlab.errors import EpisodeFailed
 from mootlab.methods.team.settings import Work
 from mootlab.methods.team.shapes import asked_as, record, strict_fields
-from mootlab.models.calls import Message, storable
+from mootlab.models.calls import NO_TOOLS, Message, storable
 from mootlab.replies import Reply
 from mootlab.tasks.teams import Action
 
@@ -44,7 +44,7 @@ class Dialogue:
 
     def __post_init__(self) -> None:
         wanted = self.options.tool_calls
-        self._native = wanted == "native" or (wanted == "auto" and self.ep.model(self.agent).base_url is not None)
+        self._native = wanted == "native" or (wanted == "auto" and self.ep.model(self.agent).where != "embedded")
 
     async def ask(
         self, step: str, sees: Sequence[Turn], last: bool, check: Callable[[str], object]
@@ -58,7 +58,7 @@ class Dialogue:
                 calls = [_native_call(call) for call in turn.notes.get("tool_calls", ())]
                 return turn, Step(calls=calls, reply=turn.reply or "")
             except EpisodeFailed as failure:
-                if failure.status != "no_tools" or self.options.tool_calls == "native":
+                if failure.status != NO_TOOLS or self.options.tool_calls == "native":
                     raise
                 self._native = False
 
@@ -110,11 +110,14 @@ class Dialogue:
                 hear(entry)
                 continue
             turn, taken, results = entry
-            if self._native and taken.calls:
+            if not taken.calls:
+                messages.append({"role": "assistant", "content": turn.completion.text})
+            elif self._native:
                 messages += _native_exchange(turn, taken, results, len(messages))
-                continue
-            messages.append({"role": "assistant", "content": turn.completion.text})
-            if taken.calls:
+            else:
+                # A reply beside calls was written before their results, and a model that saw it would repeat it.
+                made = json.dumps(taken.model_dump() | {"reply": ""}, ensure_ascii=False)
+                messages.append({"role": "assistant", "content": made})
                 hear(self.ep.render("team/results", results=list(zip(taken.calls, results, strict=True))))
         if last and self.tools:
             hear(self.ep.render("team/last_step"))

@@ -27,8 +27,8 @@ class Verdict(Reply):
     @field_validator("evidence")
     @classmethod
     def _given(cls, evidence: str) -> str:
-        if not evidence.strip():
-            raise ValueError("it is empty")
+        if evidence.strip(" .\n").upper() in ("", "TRUE", "FALSE"):
+            raise ValueError("it must say what the record shows")
         return evidence
 
 
@@ -88,6 +88,14 @@ async def _verdicts(
 def _form(claims: int) -> type[Reply]:
     fields: dict[str, Any] = {f"a{number}": (Verdict, ...) for number in range(1, claims + 1)}
     return create_model("Verdicts", __base__=Reply, **fields)
+
+
+@method(scorer=judge)
+async def silent(ep: Episode) -> None:
+    """A control for the judge: nobody answers the user, so whatever success it gets is the judge's leniency."""
+    team, asked = team_of(ep.question), ep.script("user", "user", ep.question.text)
+    ep.notes["single_agent"] = True
+    ep.notes["conversation"] = [vars(Event("message", team.human_id, team.primary_agent_id, asked.reply, asked.id))]
 
 
 class Recorded(Options):
