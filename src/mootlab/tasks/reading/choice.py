@@ -8,17 +8,18 @@ from mootlab.tasks.reading.number import NUMBER, exactly
 from mootlab.tasks.reading.statements import MAX_CLAUSE, OR, NoSingleAnswer, gives_up, sentences, statements, unwrapped
 
 _DECORATION = re.compile(r"[`$\"“”]|\*\*|__|\\[()\[\]]|[*_'‘’](?:(?<!\S.)(?=\w)|(?<=\w.)(?![\w(]))")
-_MAY_BE_DECORATED = re.compile(r"[`$\"“”*_\\'‘’（）]")
+_MAY_BE_DECORATED = re.compile(r"[`$\"“”*_\\'‘’！-～]")
+_FULL_WIDTH = {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)} | {ord("："): ": "}
 _LABEL = r"(?:(?:option|choice|letter|answer)s?:? )"
 _LETTER = re.compile(
     rf"(?:[#>-]+ )?(?i:(?:the )?{_LABEL})?(?:"
     r"[(\[{<] ?([A-Za-z]) ?[)\]}>]"
-    r"|([A-Z])(?![\w'’+]|-\w|\.\w)(?!(?<=[AI]) (?!(?:or|and|because|since|as|is|seems|but|for|with)\b)[a-z0-9])"
+    r"|([A-Z])(?![\w'’+]|-\w|\.\w| = )(?!(?<=[AI]) (?!(?:or|and|because|since|as|is|seems|but|for|with)\b)[a-z0-9])"
     r"|([a-z])(?=\)|[.!]?$|[.,:] | or )"
     r")"
 )
 _LINK = re.compile(rf"[\s,.;()]*(?:{OR}|and|&)\s+|\)?\s*[,/|]\s*|\s+(?=\(?[A-Z]\)?(?: \(?[A-Z]\b|$))", re.I)
-_IS_DISCUSSED = re.compile(r"\)? (?:is|are|was|were|does|do|would|has|have|seems|can|cannot|fails?|isn't)\b")
+_IS_DISCUSSED = re.compile(r"\)? (?:is|was|does|do|would|has|have|seems|can|cannot|fails?|isn't)\b")
 _CUED = re.compile(
     rf"(?:^|(?<=[,:] )|(?i:\b(?:is|be|so|thus|hence|therefore|with|either|or|say|think|guess)|'s) )(?=\(?[A-Z]\b)"
     rf"|(?=(?i:\b{_LABEL})\(?[A-Z]\b)|(?<!\S)(?=\([A-Z]\)|[A-Z]\) )"
@@ -45,7 +46,7 @@ def read_choice(text: str, choices: tuple[str, ...]) -> str | None:
 
 def _plain(text: str) -> str:
     if _MAY_BE_DECORATED.search(text):
-        text = _DECORATION.sub("", unwrapped(text).replace("（", "(").replace("）", ")"))
+        text = _DECORATION.sub("", unwrapped(text).translate(_FULL_WIDTH))
     return " ".join(text.split())
 
 
@@ -99,7 +100,8 @@ class _Options:
         for sentence in reversed([each for line in tail if _PRAISED.search(line) for each in sentences(line)]):
             if praised := {letter for letter, end in self._cued(sentence) if _PRAISED.match(sentence, end)}:
                 return praised.pop() if len(praised) == 1 else None
-        labelled = {found[0] for line in head + tail if (found := self._letter_at(line, 0))}
+        labels = ((line, self._letter_at(line, 0)) for line in head + tail)
+        labelled = {found[0] for line, found in labels if found and not _IS_DISCUSSED.match(line, found[1])}
         if len(labelled) > 1 and self._letter_at(tail[-1], 0):
             return None  # it lists the options
         opening = self._opening(head[0]) if len(labelled) <= 1 else None
@@ -118,9 +120,11 @@ class _Options:
         if not (opening := self._opening(clause)):
             return None
         letter, end = opening
+        if _REJECTED.match(clause, end):
+            return None
         link = _LINK.match(clause, end)
         other = self._opening(rest := clause[link.end() :]) if link else None
-        if other and other[0] != letter and not _IS_DISCUSSED.match(rest, other[1]):
+        if other and other[0] != letter and not any(use.match(rest, other[1]) for use in (_IS_DISCUSSED, _REJECTED)):
             raise NoSingleAnswer
         return letter
 

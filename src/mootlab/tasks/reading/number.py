@@ -23,9 +23,11 @@ _IN_WORDS = re.compile(
     re.I,
 )
 
-_DECIMAL = r"(?:[0-9]{1,3}(?:(?:,[0-9]{2})*(?:,[0-9]{3})+|(?: [0-9]{3})+)(?![0-9])|[0-9]++)(?:\.[0-9]++)?|\.[0-9]++"
+_DECIMAL = (
+    r"(?:[0-9]{1,3}(?:(?:,[0-9]{2})*(?:,[0-9]{3})+|(?: [0-9]{3})+)(?![0-9])|[0-9]++)(?:\.[0-9]++)?|(?<!\.)\.[0-9]++"
+)
 NUMBER = re.compile(
-    rf"(?=[-.0-9])(?<![0-9A-Za-z_^.])(?<!\^[{{-])(?<!\^\{{-)(?P<minus>(?<![)%])-)?"
+    rf"(?=[-.0-9])(?<![0-9A-Za-z_^])(?<![0-9]\.)(?<!\^[{{-])(?<!\^\{{-)(?P<minus>(?<![)%])-)?"
     rf"(?:(?P<whole>[0-9]++) (?=[0-9]++/[0-9]))?(?P<top>{_DECIMAL})(?: ?/ ?(?P<bottom>-?(?:{_DECIMAL})))?"
     r"(?:(?:[eE]| ?(?:[x×*·]|\\times|\\cdot) ?10\^\{?)(?P<power>[-+]?[0-9]++)\}?)?"
     rf"(?: (?P<scale>{'|'.join(_SCALES)})\b)?"
@@ -41,6 +43,7 @@ _ASIDE = re.compile(
 )
 _UNIT = r"\s*(%|[A-Za-z]+\b)?"
 _ALTERNATIVE = re.compile(rf"{_UNIT}?[\s,.(]*(?:{OR}\s*|(?<![,.(] )(?:and |to ))|-| - ", re.I)
+_HEADING = re.compile(r"[*# ]*answer[*:]*\s*", re.I)
 _RETRACTS = re.compile(r"\W*or\b", re.I)
 _GOES_ON = re.compile(
     r"\s*(?:[-+*×÷/^:]\s*[({]?[0-9]|\^\{?[a-z-]|\\(?:sqrt|pi|times|cdot|div|frac)|[√π])|,[0-9]|\.[0-9]"
@@ -52,12 +55,12 @@ def read_number(text: str) -> str | None:
     if (whole := exactly(text)) is not None:
         return whole
     for clause, _ in statements(text):
-        if (stated := _stated(clause)) is not None:
+        if not _heads_the_working(clause, text) and (stated := _stated(clause)) is not None:
             return stated
     last_line = text[text.rfind("\n") + 1 :]
     if last_line.startswith("A:"):
         return _stated(last_line[2:].strip())
-    return last_number(text)
+    return exactly(last_line) or exactly(text.partition("\n")[0]) or last_number(text)
 
 
 def exactly(text: str) -> str | None:
@@ -77,10 +80,8 @@ def last_number(text: str) -> str | None:
             return None
         sentence = _ASIDE.sub("", _plain(written))
         if found := list(NUMBER.finditer(sentence)):
-            bold = numbers_in(" ; ".join(written.split("**")[1::2]))
-            stressed = [index for index, number in enumerate(found) if bold and _written(number) in bold]
             # "It is 7. Or maybe 8." hedges across sentences.
-            return None if _RETRACTS.match(sentence) else _alone(found, max(stressed or [len(found) - 1]), sentence)
+            return None if _RETRACTS.match(sentence) else _alone(found, _bold_or_last(found, written), sentence)
     return _from_words(tail)
 
 
@@ -98,9 +99,23 @@ def _stated(clause: str) -> str | None:
     if not (found := list(NUMBER.finditer(part))):
         return _from_words(part)
     opens = not re.search("[A-Za-z]", part[: found[0].start()])
-    if (number := _alone(found, 0 if opens else len(found) - 1, part)) is None:
+    if (number := _alone(found, 0 if opens else _bold_or_last(found, clause), part)) is None:
         raise NoSingleAnswer
     return number
+
+
+def _heads_the_working(clause: str, text: str) -> bool:
+    """Some replies open with "Answer:" and then work the problem out."""
+    heading = _HEADING.match(text)
+    if not heading or not text.startswith(clause, heading.end()) or re.search("Explanation|Reasoning", text[:TAIL]):
+        return False
+    is_step = re.match(r"[A-Za-z]|[^,(]*=|1\. .", _plain(clause)) and not _from_words(clause)
+    return bool(is_step and len(sentences(text[heading.end() : TAIL])) > 1)
+
+
+def _bold_or_last(found: list[re.Match[str]], written: str) -> int:
+    bold = numbers_in(" ; ".join(written.split("**")[1::2])) if "**" in written else ()
+    return max((index for index, each in enumerate(found) if bold and _written(each) in bold), default=len(found) - 1)
 
 
 def _alone(found: list[re.Match[str]], index: int, text: str) -> str | None:
@@ -134,7 +149,7 @@ def _plain(text: str) -> str:
     if "\\" in text or "{" in text:
         text = _FRAC.sub(_slashed, unwrapped(text.replace("{,}", ","))).replace(r"\%", "%")
         text = _REPEATING.sub(_unrepeated, text)
-    return _DECORATION.sub("", text)
+    return _DECORATION.sub("", text).replace("negative ", "-")
 
 
 def _slashed(fraction: re.Match[str]) -> str:

@@ -10,7 +10,7 @@ MAX_CLAUSE = 1000  # characters
 _KEYWORDS = b"answer,final,option,choice,box,####,choose,pick,select,go with,vote for".split(b",")
 _MARKER = re.compile(
     r"(?=[\\<#abfcimrw])(?:"
-    r"(?P<box>\\(?:boxed|fbox)\b\s*)|<answer>|(?<!#)####(?= *[-$]?[\d,./]+\s*$)"
+    r"(?P<box>\\(?:boxed|fbox)\b\s*)|<answer>|(?<!#)####(?= *[-$]?[\d,./]++ *(?:\r?\n|$))"
     r"|\b(?:answer|final (?:solution|result|choice)|(?:correct|best|right|my) (?:option|choice))"
     r"(?: (?:to|for) (?:the|this|your) (?:question|problem)| here| then| therefore)?[*_}]{0,3}"
     r"(?:\s{0,3}[:：=]| (?:is|remains|(?:would|should|must|will|has to) be)\b"
@@ -22,8 +22,9 @@ _MARKER = re.compile(
 )
 # What makes "the answer is" someone else's, an earlier one, or a supposition.
 _NOT_MINE = re.compile(
-    r"(?:\b(?:\w+['’]s|\w+s['’]|their|your|his|her|whose|previous|initial|original|earlier|wrong|incorrect|tempting)"
+    r"(?:\b(?:\w+['’]s|\w+s['’]|their|your|his|her|whose|previous|initial|original|earlier|wrong|incorrect|other|to)"
     r"|\b(?:if|whether|suppose|assume|assuming|check|verify|checking|verifying|(?:n't|not) (?:think|believe)"
+    r"|disagree(?: with \w+(?: \w+)?)?"
     r"|(?:agent \w+|they|he|she|others?|peers?) (?:says?|said|claims?|claimed|thinks?|argues?|believes?))"
     r"(?: that)? (?:the|this|our|my)) (?:final )?$",
     re.I,
@@ -72,7 +73,7 @@ def statements(text: str, verbs: bool = False) -> Iterator[tuple[str, bool]]:
                     break
                 clause, marker = f"{earlier} {link[1]} {clause}", markers.pop()
             yield clause.strip(), True
-        elif (verbs or marker["verb"] is None) and not _NOT_MINE.search(text, marker.start() - 40, marker.start()):
+        elif (verbs or marker["verb"] is None) and not _NOT_MINE.search(text, marker.start() - 50, marker.start()):
             yield _clause(text[marker.end() : marker.end() + MAX_CLAUSE]), False
 
 
@@ -81,7 +82,8 @@ def sentences(text: str) -> list[str]:
 
 
 def gives_up(text: str) -> bool:
-    return bool(_GIVES_UP.search(text))
+    found = _GIVES_UP.search(text)
+    return bool(found and ", but " not in text[found.end() :])
 
 
 def unwrapped(text: str) -> str:
