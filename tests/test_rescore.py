@@ -6,6 +6,7 @@ import pytest
 import mootlab
 from mootlab.analysis.rescore import rescore
 from mootlab.errors import InputError
+from mootlab.methods.registry import METHODS
 from mootlab.tasks.items import Item, Question
 from mootlab.tasks.metrics import METRICS
 
@@ -76,3 +77,18 @@ def test_the_command_scores_every_turn_with_a_users_metric(study, endpoint, cli)
         table = pd.read_parquet(f"run/{name}.parquet")
         assert list(table[["correct", "includes_answer", "brief"]].mean()) == [0.5, 0.5, 1]
         assert table.attrs["format"] == 1
+
+
+def test_regrading_keeps_an_answer_that_the_method_changed(study, endpoint, monkeypatch):
+    monkeypatch.setitem(METHODS, "overruled", None)  # so that the method is gone after the test
+
+    @mootlab.method
+    async def overruled(ep):
+        turn = await ep.ask(0, "solve")
+        ep.amend(turn, answer="7")
+        turn.notes["amended"] = True
+        return turn
+
+    endpoint.reply = lambda call: "Answer: 1"
+    result = mootlab.run(study({"mine": {"method": "overruled"}}, n=1))
+    assert list(rescore(result, regrade=True).episodes.answer) == ["7"]

@@ -20,6 +20,7 @@ from mootlab.tasks.metrics import METRICS, measure
 
 FORMAT = 1
 LABELS = ["episode", "condition", "item_id", "seed", "perm_seed"]
+PLACE = ["turn", "agent", "step", "round"]
 READING = ["status", "answer", "response"]
 
 Row = dict[str, Any]
@@ -87,7 +88,7 @@ def _rows(table: pd.DataFrame) -> list[Row]:
 
 def _answering_turns(result: Result, with_text: bool) -> list[Row]:
     """The turns that were asked for an answer, whether or not they gave one: not ballots, personas or summaries."""
-    columns = [*LABELS, "turn", "agent", "step", "round", *READING, "score", *(["text", "notes"] if with_text else [])]
+    columns = [*LABELS, *PLACE, *READING, "score", *(["text", "notes"] if with_text else [])]
     turns = result.table("turns", columns)
     facts = turns.assign(answered=turns.answer.notna(), ok=turns.status == "ok")
     step = facts.groupby(["condition", "step"])[["answered", "ok"]].transform("any")
@@ -144,7 +145,7 @@ class _Scorer:
 
     def table(self, rows: list[Row]) -> pd.DataFrame:
         scored = [row | {"cluster": self._items[row["item_id"]].cluster} | self._scores(row) for row in rows]
-        empty = [*LABELS, "round", *READING, "cluster", "old_score", "score"]
+        empty = [*LABELS, *PLACE, *READING, "cluster", "old_answer", "old_score", "score"]
         return pd.DataFrame(scored, columns=None if scored else empty).astype({"old_score": float, "score": float})
 
     def _scores(self, row: Row) -> Row:
