@@ -28,7 +28,8 @@ async def examine(spec: ModelSpec, long_prompt: int) -> AsyncIterator[tuple[str,
         first = await visit.first_call()
         card = remote.card(spec)
         yield "model", remote.name(spec) + (f", answering as {first.served}" if first.served else "")
-        yield "context", str(card.get("max_model_len") or card.get("context_length") or "not reported")
+        context = card.get("max_model_len") or card.get("context_length") or (card.get("meta") or {}).get("n_ctx")
+        yield "context", str(context or "not reported")
         yield "temperature", "refused: set `temperature: null`" if visit.spec is not spec else "accepted"
         yield "token limit", "max_completion_tokens" if "max_completion_tokens" in first.adjustments else "max_tokens"
         yield "usage", "not reported: token counts are estimates" if ESTIMATED in first.adjustments else "reported"

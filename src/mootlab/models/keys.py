@@ -12,7 +12,10 @@ OPENAI, ANTHROPIC = "api.openai.com", "api.anthropic.com"
 
 
 def api_key(urls: list[str], variable: str | None) -> str | None:
-    environment = {**dotenv_values(find_dotenv(usecwd=True), encoding="utf-8-sig"), **os.environ}
+    try:
+        environment = {**dotenv_values(find_dotenv(usecwd=True), encoding="utf-8-sig"), **os.environ}
+    except UnicodeDecodeError:
+        raise InputError(".env is not UTF-8 text. Save it as UTF-8.") from None
     if variable and not environment.get(variable):
         raise InputError(f"model.api_key_env names {variable}, which is set neither in the environment nor in .env.")
     chosen = {OPENAI, urlsplit(environment.get("OPENAI_BASE_URL") or "").hostname}

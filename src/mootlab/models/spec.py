@@ -95,8 +95,9 @@ class ModelSpec(Options):
     def changed(self, changes: dict[str, Any]) -> Self:
         """This model with other settings. A key stays with its host, and an adapter with its weights."""
         kept = self.model_dump()
-        if changes.get("backend", self.backend) != self.backend:
+        if "backend" in changes:
             changes = {"base_url": None} | changes
+        if changes.get("backend", self.backend) != self.backend:
             kept |= {"name": None, "adapter": None, "revision": None, "concurrency": None}
             del kept["context"]
         if changes.get("base_url", self.base_url) != self.base_url:

@@ -1,4 +1,4 @@
-"""Runs a command until this process's standard input closes, which no death of its parent can skip.
+"""`tether.py PARENT_PID COMMAND...` runs the command until it is told to stop, or the parent dies in any way.
 
 It must lead its own process group, since it ends the whole group: vLLM's workers would otherwise keep the GPU.
 """
@@ -7,25 +7,18 @@ import os
 import signal
 import subprocess
 import sys
-import threading
-from collections.abc import Callable
+import time
 
 GRACE_SECONDS = 10
 
 
-def tether(command: list[str]) -> None:
-    over = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: over.set())
-    child = subprocess.Popen(command, stdin=subprocess.DEVNULL)
-
-    def watch(wait: Callable[[], object]) -> None:
-        wait()
-        over.set()
-
-    for wait in (sys.stdin.read, child.wait):
-        threading.Thread(target=watch, args=[wait], daemon=True).start()
-    over.wait()
+def tether(parent: int, command: list[str]) -> None:
+    stops = []
+    signal.signal(signal.SIGTERM, lambda *_: stops.append(True))
+    child = subprocess.Popen(command)
     try:
+        while not stops and os.getppid() == parent and child.poll() is None:
+            time.sleep(0.1)
         child.terminate()
         child.wait(GRACE_SECONDS)
     finally:
@@ -33,4 +26,4 @@ def tether(command: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    tether(sys.argv[1:])
+    tether(int(sys.argv[1]), sys.argv[2:])

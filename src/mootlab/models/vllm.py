@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import secrets
 import socket
 import subprocess
@@ -70,7 +71,8 @@ class Vllm:
             with suppress(asyncio.CancelledError, MootlabError):
                 await (await self._client).close()
         if self._process:
-            await asyncio.to_thread(self._process.communicate)  # which closes its input
+            self._process.terminate()
+            await asyncio.to_thread(self._process.wait)
             if not self._failed:
                 self._log.unlink()
 
@@ -84,8 +86,8 @@ class Vllm:
             with tempfile.NamedTemporaryFile(prefix="mootlab-vllm-", suffix=".log", delete=False) as output:
                 self._log = Path(output.name)
                 self._process = subprocess.Popen(
-                    [sys.executable, "-I", tether.__file__, *command],
-                    stdin=subprocess.PIPE,
+                    [sys.executable, "-I", tether.__file__, str(os.getpid()), *command],
+                    stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,
                     env=variables,

@@ -57,7 +57,7 @@ class Adapter:
         config = _settings(folder / "adapter_config.json")
         ranks = [config.get("r", 0), *(config.get("rank_pattern") or {}).values()]
         if not all(isinstance(rank, int) and 0 < rank <= RANKS[-1] for rank in ranks):
-            raise InputError(f"vLLM serves LoRA adapters of rank 1 to {RANKS[-1]}, and {folder} has rank {ranks[0]}.")
+            raise InputError(f"The ranks in {folder} must be integers from 1 to {RANKS[-1]}, not {ranks}.")
         if not any(folder.glob("*.safetensors")):
             raise InputError(f"The adapter {folder} has no adapter_model.safetensors.")
         return cls(folder.resolve(), f"adapter-{content_hash(folder)}", max(ranks))
