@@ -61,7 +61,7 @@ async def drop_midway(call):
 
 FAULTS = {
     "429": lambda call: error(429, "Slow down"),
-    "500": lambda call: error(500, "Oops"),
+    "500": lambda call: error(500, "Oops: the grammar worker stopped"),
     "529": lambda call: error(529, "Overloaded"),
     "proxy page": lambda call: web.Response(status=502, text="<html>Bad gateway</html>"),
     "stall": lambda call: asyncio.sleep(60),
@@ -79,6 +79,7 @@ def test_a_passing_fault_is_retried_and_changes_nothing(endpoint, study, fault):
     endpoint.reply = first_time(FAULTS[fault])
     result = mootlab.run(study(COT, model={"timeout": 1}))
     assert result.turns.equals(clean.turns)
+    assert all(call.schema for call in endpoint.calls)
 
 
 @pytest.mark.parametrize("fault", ["429", "500", "dropped"])

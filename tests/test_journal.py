@@ -1,3 +1,4 @@
+import re
 import resource
 import sqlite3
 from contextlib import closing
@@ -33,8 +34,7 @@ def test_a_full_disk_stops_the_run_and_loses_nothing_written(endpoint, study, cl
     stopped = cli("run", "study.yaml", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50 * PAGE,) * 2))
 
     assert stopped.returncode == 1
-    assert "If the disk is full" in stopped.stderr
-    assert "Traceback" not in stopped.stderr
+    assert re.match("Error: The journal .* If the disk is full", stopped.stderr.splitlines()[-1])
     ((kept,),) = sql("SELECT count(*) FROM replies")
     assert 0 < kept < 60
     assert len(endpoint.calls) <= kept + 2 * 2

@@ -1,8 +1,10 @@
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
 import pytest
+import yaml
 from providers import Anthropic, Ollama, OpenAIReasoning, Provider, Tgi, TransformersServe, VllmGemma, roles
 from simulator import Raw, error
 from typer.testing import CliRunner
@@ -10,6 +12,10 @@ from typer.testing import CliRunner
 import mootlab
 from mootlab.cli import app, doctor  # noqa: F401  (the import adds the command)
 from mootlab.errors import EpisodeFailed, InputError, RunStopped
+from mootlab.models.dialect import ADJUSTMENTS
+from mootlab.models.named import NAMED
+from mootlab.models.spec import ModelSpec
+from mootlab.study.schema import Study
 
 COT = {"cot": {"method": "cot"}}
 TOOL = {"type": "function", "function": {"name": "add", "parameters": {"type": "object"}}}
@@ -261,3 +267,10 @@ def test_the_doctor_says_what_an_endpoint_supports(monkeypatch, provider, expect
     found = {line[:19].strip(): line[19:] for line in output.splitlines()}
     assert {feature: words for feature, words in expected.items() if words in found[feature]} == expected
     assert "failed" not in output
+
+
+def test_the_manual_names_every_key_and_its_studies_are_valid():
+    manual = (Path(__file__).parents[1] / "docs/models.md").read_text("utf-8")
+    assert [name for name in [*ModelSpec.model_fields, *ADJUSTMENTS, *NAMED] if f"`{name}`" not in manual] == []
+    studies = [Study.read(yaml.safe_load(text)) for text in re.findall(r"```yaml\n(.*?)```", manual, re.S)]
+    assert [len(study.model.urls) for study in studies] == [0, 2]

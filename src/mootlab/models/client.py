@@ -93,7 +93,7 @@ class Client:
                 if refusal := _refusal(failure, body):
                     log.info("%s: %s", server.url, failure)
                     return Completion(status=refusal, adjustments=" ".join(applied))
-                if failure.status not in (400, 422, 500) or not (name := remedy(sent, failure.text, trying)):
+                if not (name := remedy(sent, failure, trying)):
                     raise
                 trying.add(name)
             else:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from mootlab.models.calls import Message
+from mootlab.models.faults import Failure
 
 Body = dict[str, Any]
 SCHEMA_IN_PROMPT = "schema_in_prompt"  # also ends the name of each adjustment that puts it there
@@ -77,7 +78,9 @@ ADJUSTMENTS = {
         _fold_system,
     ),
     "invalid_schema_in_prompt": Adjustment(
-        r"invalid.{0,20}schema|schema contains", _schema_only_in_prompt, lasting=False
+        r"invalid.{0,20}schema|schema (contains|conversion)|(parse|into a|compile) grammar|grammar error",
+        _schema_only_in_prompt,
+        lasting=False,
     ),
     "refused_schema_in_prompt": Adjustment(
         r"response.format|json_schema|grammar|structured.output", _schema_only_in_prompt
@@ -97,9 +100,12 @@ def adjusted(body: Body, names: Iterable[str]) -> tuple[Body, list[str]]:
     return body, applied
 
 
-def remedy(sent: Body, complaint: str, tried: set[str]) -> str | None:
-    """An adjustment, not yet tried, that answers the complaint."""
-    for name, (pattern, change, _) in ADJUSTMENTS.items():
-        if name not in tried and pattern and re.search(pattern, complaint, re.I) and change(sent) != sent:
+def remedy(sent: Body, failure: Failure, tried: set[str]) -> str | None:
+    """An adjustment, not yet tried, that answers the server's complaint."""
+    # llama.cpp reports a chat template's objection as its own error. Any other 500 may pass by itself.
+    names = {400: [*ADJUSTMENTS], 422: [*ADJUSTMENTS], 500: ["turns_merged", "system_folded"]}
+    for name in names.get(failure.status or 0, []):
+        pattern, change, _ = ADJUSTMENTS[name]
+        if name not in tried and pattern and re.search(pattern, failure.text, re.I) and change(sent) != sent:
             return name
     return None
