@@ -1,7 +1,7 @@
 """How long the viewer takes to write and to open, on a large run: python benchmarks/viewer.py [--episodes N]
 
 The run is made up, with no model: a third each of single answers, votes of five, and debates of five agents over three
-rounds on a ring. Each reply is 100 words drawn by Zipf's law, which packs no better than English does.
+rounds on a ring. Each reply is 100 words drawn by Zipf's law.
 """
 
 import argparse
@@ -64,11 +64,9 @@ def make_run(folder, episodes):
 
 
 def timed(label, act, target=""):
-    began, cpu = time.perf_counter(), time.process_time()
+    began = time.perf_counter()
     act()
-    print(
-        f"{label:<44}{time.perf_counter() - began:7.2f} s  (Python's CPU {time.process_time() - cpu:.2f} s)  {target}"
-    )
+    print(f"{label:<44}{time.perf_counter() - began:7.2f} s  {target}")
 
 
 def main(episodes):
@@ -78,7 +76,7 @@ def main(episodes):
         print(f"{episodes:,} episodes, {result.about['used']['calls']:,} turns")
         timed("write the page", lambda: write_viewer(result, file))
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        print(f"{file.stat().st_size / 10**6:.1f} MB; peak memory {peak:.0f} MB")
+        print(f"{file.stat().st_size / 10**6:.1f} MB; peak memory of the main process {peak:.0f} MB")
         timed("show one episode in a notebook", lambda: Transcript.of(result, episodes - 2).html())
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE).new_page()
         page.set_default_timeout(120_000)
@@ -87,7 +85,14 @@ def main(episodes):
             page.goto(file.as_uri() + fragment, wait_until="commit")
             page.wait_for_selector(until, state="attached")
 
+        def browser_cpu():
+            return sum(process["cpuTime"] for process in probe.send("SystemInfo.getProcessInfo")["processInfo"])
+
+        probe = page.context.browser.new_browser_cdp_session()
+        before = browser_cpu()
         timed("open it, until episodes are listed", lambda: visit("", ".row"), "target: 3 s at 10,000")
+        page.wait_for_load_state()
+        print(f"the browser's CPU, until all of it is read  {browser_cpu() - before:7.2f} s")
         page.goto("about:blank")
         timed("open a link to its last episode", lambda: visit(link(episode=episodes - 1), "#reading :is(article, p)"))
         pair = link(condition="ring", against="vote", ready="disagree")

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from itertools import product
 from pathlib import Path
 
 import lxml.html
@@ -155,6 +156,34 @@ def test_a_silent_agent_keeps_its_answer(result):
     )
 
 
+def test_a_long_exchange_stays_legible(result):
+    play = transcript(result, "play")
+
+    def exchange(agents, rounds):
+        """Agents speak one by one, and each hears all that came before."""
+        turns = []
+        for round, agent in product(range(rounds), map(str, range(agents))):
+            place = {"turn": f"{round}/{agent}", "round": round, "agent": agent, "sees": [t["turn"] for t in turns]}
+            turns.append(play.turns[0] | place)
+        return Transcript(play.episode, play.item, turns).html()
+
+    few = exchange(2, 40)
+    assert cells(few)["39/1"].find("svg/path").get("d").count("M") == 2
+    assert parsed(few).find_class("ml-heard")[-1].text_content().split() == [
+        "Heard",
+        "Agent",
+        "0",
+        "×40",
+        "Agent",
+        "1",
+        "×39",
+    ]
+    assert len({style(cell, "left") for cell in cells(few).values()}) == 40
+    assert len(parsed(few).xpath("//details[@open]")) == 1
+    crowd = exchange(40, 4)
+    assert "too many lines" in crowd and len({style(cell, "left") for cell in cells(crowd).values()}) == 4
+
+
 def test_roles_tools_and_failures_are_shown(result):
     html = transcript(result, "errand").html()
     xs = [style(cell, "left") for cell in cells(html).values()]
@@ -289,6 +318,8 @@ def test_ready_filters_find_what_happened(page, result):
     items = result.episodes.set_index("episode").item_id
     for ready, expected in HAPPENED.items():
         assert set(items[visit(page, condition="play", ready=ready)]) == expected, ready
+    visit(page, condition="play", ready="tie")
+    assert page.text_content("#shortcuts [href*=talked_out] b") == "2"
     paired = {"disagree": {"swayed", "saved", "silent"}, "wins": {"saved"}, "loses": {"swayed", "silent"}}
     for ready, expected in paired.items():
         assert set(items[visit(page, condition="play", against=ODD_NAME, ready=ready)]) == expected, ready

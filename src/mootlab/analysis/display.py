@@ -2,12 +2,11 @@
 
 import json
 import re
-import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from itertools import groupby
 from pathlib import Path
 from string import ascii_uppercase
 from types import SimpleNamespace
@@ -17,10 +16,10 @@ import jinja2
 import pyarrow as pa
 from markupsafe import Markup
 
-from mootlab.analysis.turn_grid import Row, clipped, lay_out, name_of, tool_calls
+from mootlab.analysis.turn_card import Row, cards_for, checksum, clipped, plain, words_of
+from mootlab.analysis.turn_grid import lay_out
 from mootlab.errors import InputError
 from mootlab.models.spec import ModelSpec
-from mootlab.replies import json_object
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,13 +29,7 @@ if TYPE_CHECKING:
 Hues = Mapping[str, int]  # by answer
 GREEN, HUES = 150, (28, 215, 320, 262, 52, 0, 190)  # green is kept for right answers
 JSON_COLUMNS = {"messages", "notes", "setting", "metadata"}
-IN_HEADING = ("answer", "confidence")
-OPEN_TURNS = 60  # a longer episode starts with its rounds folded
-
-
-def _plain(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-
+OPEN_TURNS = 60  # a longer episode starts with all rounds but the first folded
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("mootlab.analysis", "pages"),
@@ -45,7 +38,7 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.filters |= {"plain": _plain, "clipped": clipped, "commas": "{:,.0f}".format}
+TEMPLATES.filters |= {"plain": plain, "clipped": clipped, "commas": "{:,.0f}".format}
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,28 +64,26 @@ class Transcript:
         """The episode without its style sheet. `hues` colours the wrong answers; `marks` says how turns differ."""
         episode, lettered = self.episode, self.item["kind"] == "choice"
 
-        def hue(row: Row | None) -> int | None:
-            if row is None or row["answer"] is None:
-                return None
+        def hue(row: Row) -> int | str:
+            if row["answer"] is None:
+                return "initial"
             return GREEN if row["score"] == 1 else hues.get(row["answer"], HUES[0])
 
-        cards = [_card(turn, lettered, hue(turn), (marks or {}).get(turn["turn"])) for turn in self.turns]
+        cards = cards_for(self.turns, lettered)
         # Anchors must differ between the episodes on one page, among them a fork and its original.
-        anchor = f"ml{_checksum(episode['episode'], episode['condition'], *(card.said + card.sent for card in cards))}"
-        for index, card in enumerate(cards):
-            card.anchor = f"{anchor}-{index}"
-        by_id = {card.turn: card for card in cards}
+        prefix = checksum(episode["episode"], episode["condition"], *(card.said + card.sent for card in cards))
+        rounds = defaultdict(list)
         for card in cards:
-            card.heard = [by_id[heard] for heard in card.sees if heard in by_id]
-        in_rounds = sorted(cards, key=lambda card: card.round)
+            rounds[card.turn["round"]].append(card)
         html = TEMPLATES.get_template("transcript.html").render(
-            episode=SimpleNamespace(**episode, hue=hue(episode), words=_words(episode, lettered)),
+            episode=SimpleNamespace(**episode, hue=hue(episode), words=words_of(episode, lettered)),
             item=SimpleNamespace(**self.item),
             letters=ascii_uppercase,
-            grid=lay_out(self.turns, lettered),
-            hue=hue,
-            cards=cards,
-            rounds=[(round, list(members)) for round, members in groupby(in_rounds, lambda card: card.round)],
+            grid=lay_out(cards),
+            rounds=sorted(rounds.items()),
+            hues={card: hue(card.turn) for card in cards},
+            anchors={card: f"ml{prefix}-{index}" for index, card in enumerate(cards)},
+            marks=marks or {},
             unfolded=len(cards) <= OPEN_TURNS,
         )
         return Markup(html)
@@ -129,7 +120,10 @@ class SideBySide:
     @property
     def marks(self) -> dict[str, str]:
         """For each turn that differs: `said` something else, was only `sent` something else, or is `alone`."""
-        left, right = ({turn["turn"]: _checksums(turn) for turn in side.turns} for side in (self.left, self.right))
+        left, right = (
+            {card.turn["turn"]: (card.said, card.sent) for card in cards_for(side.turns, lettered=False)}
+            for side in (self.left, self.right)
+        )
         return {
             id: "alone" if id not in left or id not in right else "said" if left[id][0] != right[id][0] else "sent"
             for id in left | right
@@ -219,38 +213,3 @@ def _study(study: Mapping[str, Any]) -> Markup:
 
 def _given(settings: Mapping[str, Any], *left_out: str) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if key not in left_out and value not in (None, {}, [], "")}
-
-
-def _card(turn: Row, lettered: bool, hue: int | None, mark: str | None) -> SimpleNamespace:
-    """A turn, with what the template adds to it. A reply in JSON is shown field by field."""
-    text = turn["text"] or ""
-    fields = json_object(text) if turn["status"] == "ok" and text.startswith("{") and text.endswith("}") else {}
-    said, sent = _checksums(turn)
-    return SimpleNamespace(
-        **turn,
-        name=name_of(turn["agent"]),
-        words=_words(turn, lettered),
-        prose=_plain(fields.pop("reasoning", "")) if fields else text,
-        fields=[(key, value) for key, value in fields.items() if key not in IN_HEADING or turn[key] is None],
-        tools=tool_calls(turn),
-        noted=[(key, value) for key, value in turn["notes"].items() if key != "tool_calls"],
-        hue=hue,
-        mark=mark,
-        said=said,
-        sent=sent,
-    )
-
-
-def _words(row: Row, lettered: bool) -> str | None:
-    words = row["response"] or row["answer"]
-    return f"{row['answer']} · {words}" if lettered and words != row["answer"] else words
-
-
-def _checksums(turn: Row) -> tuple[str, str]:
-    """Of what a turn said, and of what it was sent. The viewer compares turns by these too."""
-    said = _checksum(turn["status"], turn["text"], turn["answer"], turn["confidence"], tool_calls(turn))
-    return said, _checksum(turn["model"], turn["messages"], turn["sees"])
-
-
-def _checksum(*parts: Any) -> str:
-    return f"{zlib.crc32(repr(parts).encode()):x}"

@@ -1,27 +1,24 @@
-"""Where each turn stands in an episode's picture: agents down, rounds across, and a line for each turn heard."""
+"""Where each turn stands in an episode's picture: agents down, rounds across, and a line to each agent heard."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
 
-Row = dict[str, Any]
+from mootlab.analysis.turn_card import Card, clipped
 
 ROW, TOP, GAP, NARROW_GAP, CHARACTER = 36, 24, 52, 22, 7.4  # pixels; display.css sets the names to the same rows
-LABEL, NAME = 14, 22  # characters
+NAME = 22  # characters
+MAX_STAIRS = 30  # columns; a wider grid stacks each round
 MAX_LINES = 4000  # beyond this, lines are a solid block that takes long to paint
 
 
 @dataclass(slots=True)
 class Cell:
-    agent: str
+    card: Card  # its turn; where the agent was silent, the turn whose answer it keeps
     round: int
     depth: int  # turns of one round stand side by side where one follows from another
-    index: int | None  # of its turn; None where the agent was silent
-    state: Row | None  # the turn whose answer it shows
-    kept: bool = False  # the answer is from an earlier round
-    label: str = ""
+    silent: bool = False
+    kept: Card | None = None  # the earlier turn whose answer still stands
     x: int = 0
     y: int = 0
     width: int = 0
@@ -31,80 +28,63 @@ class Cell:
 @dataclass
 class Grid:
     cells: list[Cell]
-    agents: list[str]
-    rounds: list[tuple[int, int]]  # number and x
+    names: list[str]
+    rounds: dict[int, int]  # the x of each
     width: int
     crowded: bool
 
 
-def lay_out(turns: Sequence[Row], lettered: bool) -> Grid:
-    """`lettered` labels a cell with its option's letter in place of the answer's words."""
-    cells = _with_kept_states(_placed(turns))
-    agents = sorted(dict.fromkeys(cell.agent for cell in cells), key=lambda a: int(a) if a.isdecimal() else 2**63)
-    names = [clipped(name_of(agent), NAME) for agent in agents]
+def lay_out(cards: list[Card]) -> Grid:
+    crowded = sum(len(card.heard) for card in cards) > MAX_LINES
+    spoken = _placed(cards, stacked=crowded)
+    if len(set(map(_column, spoken.values()))) > MAX_STAIRS:
+        spoken = _placed(cards, stacked=True)
+    cells = sorted(_with_kept_answers(sorted(spoken.values(), key=_column)), key=_column)
+    names = {card.turn["agent"]: clipped(card.name, NAME) for card in cards}
+    agents = sorted(names, key=lambda agent: int(agent) if agent.isdecimal() else float("inf"))
     ys = {agent: TOP + ROW * row for row, agent in enumerate(agents)}
-    x = 2
+    x = 12
     rounds: dict[int, int] = {}
-    for (round, _), members in groupby(sorted(cells, key=_column), _column):
+    for (round, _), members in groupby(cells, _column):
         column = list(members)
-        for cell in column:
-            cell.label = _label(cell, turns, lettered)
-        width = max(44, int(CHARACTER * max(len(cell.label) for cell in column)) + 18)
+        width = max(44, int(CHARACTER * max(len(cell.card.label) for cell in column)) + 18)
         x += NARROW_GAP if round in rounds else GAP if rounds else 0
         rounds.setdefault(round, x)
         for cell in column:
-            cell.x, cell.y, cell.width = x, ys[cell.agent], width
+            cell.x, cell.y, cell.width = x, ys[cell.card.turn["agent"]], width
         x += width
-    crowded = sum(len(turn["sees"]) for turn in turns) > MAX_LINES
     if not crowded:
-        spoken = {turns[cell.index]["turn"]: cell for cell in cells if cell.index is not None}
-        for turn in turns:
-            cell = spoken[turn["turn"]]
-            cell.lines = "".join(_line(spoken[heard], cell) for heard in turn["sees"] if heard in spoken)
-    return Grid(cells, names, list(rounds.items()), x + 24, crowded)
+        for card, cell in spoken.items():
+            cell.lines = "".join(_line(spoken[heard], cell) for heard, _ in card.heard)
+    return Grid(cells, [names[agent] for agent in agents], rounds, x + 24, crowded)
 
 
-def name_of(agent: str) -> str:
-    return f"Agent {agent}" if agent.isdecimal() else agent
-
-
-def tool_calls(turn: Row) -> list[tuple[str, Any]]:
-    """The name and arguments of each, as far as the server gave them."""
-    functions = [call.get("function") or {} for call in turn["notes"].get("tool_calls", ())]
-    return [(function.get("name") or "?", function.get("arguments", "")) for function in functions]
-
-
-def clipped(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
-
-
-def _placed(turns: Sequence[Row]) -> list[Cell]:
-    cells: dict[str, Cell] = {}
-    free: dict[tuple[str, int], int] = defaultdict(int)
-    for index, turn in enumerate(turns):
-        agent, round = turn["agent"], turn["round"]
-        after = (cells[heard].depth + 1 for heard in turn["sees"] if heard in cells and cells[heard].round == round)
-        depth = max([free[agent, round], *after])
+def _placed(cards: list[Card], stacked: bool) -> dict[Card, Cell]:
+    """A turn stands to the right of those that it heard. If `stacked`, only an agent's own turns stand apart."""
+    cells: dict[Card, Cell] = {}
+    free: Counter[tuple[str, int]] = Counter()
+    for card in cards:
+        agent, round = card.turn["agent"], card.turn["round"]
+        before = [] if stacked else [cells[heard] for heard, _ in card.heard if heard in cells]
+        depth = max([free[agent, round], *(cell.depth + 1 for cell in before if cell.round == round)])
         free[agent, round] = depth + 1
-        cells[turn["turn"]] = Cell(agent, round, depth, index, None if turn["answer"] is None else turn)
-    return list(cells.values())
+        cells[card] = Cell(card, round, depth)
+    return cells
 
 
-def _with_kept_states(cells: list[Cell]) -> list[Cell]:
-    """In a round in which others answer, a numbered agent that gives no answer keeps its last one."""
-    states: dict[str, Row] = {}
+def _with_kept_answers(cells: list[Cell]) -> list[Cell]:
+    """A numbered agent that gives no answer in a round keeps its last one. It gets a cell for that if others answer."""
+    states: dict[str, Card] = {}
     silent = []
-    for round, members in groupby(sorted(cells, key=_column), lambda cell: cell.round):
-        seated = [cell for cell in members if cell.agent.isdecimal()]
-        last = {cell.agent: cell for cell in seated}
-        answered = {cell.agent: cell.state for cell in seated if cell.state}
+    for round, members in groupby(cells, lambda cell: cell.round):
+        seated = [(cell.card.turn["agent"], cell) for cell in members if cell.card.turn["agent"].isdecimal()]
+        last = dict(seated)
+        answered = {agent: cell.card for agent, cell in seated if cell.card.turn["answer"] is not None}
         for agent, state in states.items():
-            if agent in answered:
-                continue
-            if agent in last:
-                last[agent].state, last[agent].kept = state, True
-            elif answered:
-                silent.append(Cell(agent, round, 0, None, state, kept=True))
+            if agent in last and agent not in answered:
+                last[agent].kept = state
+            elif answered and agent not in last:
+                silent.append(Cell(state, round, 0, silent=True, kept=state))
         states |= answered
     return cells + silent
 
@@ -113,16 +93,8 @@ def _column(cell: Cell) -> tuple[int, int]:
     return cell.round, cell.depth
 
 
-def _label(cell: Cell, turns: Sequence[Row], lettered: bool) -> str:
-    turn = None if cell.index is None else turns[cell.index]
-    if turn and turn["status"] != "ok":
-        return clipped(turn["status"], LABEL)
-    if cell.state and not (turn and cell.kept):
-        words = cell.state["answer"] if lettered else cell.state["response"] or cell.state["answer"]
-        return clipped(words, LABEL) + (" ✓" if cell.state["score"] == 1 else "")
-    return clipped(next((name for name, _ in tool_calls(turn)), turn["step"]), LABEL) if turn else ""
-
-
 def _line(speaker: Cell, listener: Cell) -> str:
     dx, dy = speaker.x + speaker.width - listener.x, speaker.y - listener.y
+    if speaker.x == listener.x:
+        return f"M0 0C-16 0 -16 {dy} 0 {dy}"
     return f"M0 0C{dx // 2} 0 {dx // 2} {dy} {dx} {dy}"

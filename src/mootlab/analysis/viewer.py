@@ -13,21 +13,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlencode
 
+import pandas as pd
 from joblib import Parallel, cpu_count, delayed
 from markupsafe import Markup
 
 from mootlab.analysis.display import TEMPLATES, Hues, Transcript, asset, hues_for, records, result_html
-from mootlab.analysis.turn_grid import Row, clipped
+from mootlab.analysis.result import Result
+from mootlab.analysis.turn_card import Row, clipped
 from mootlab.analysis.viewer_filters import COLUMNS, OUTCOMES, PAIRED, READY, ready_filters
 from mootlab.errors import InputError, unknown
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from mootlab.analysis.result import Result
 
 log = logging.getLogger("mootlab")
 
@@ -66,7 +63,7 @@ def link(
     return "#" + urlencode({name: value for name, value in given.items() if value is not None})
 
 
-def write_viewer(result: "Result", path: str | Path) -> Path:
+def write_viewer(result: Result, path: str | Path) -> Path:
     """Write the page. One that is already at `path` stands until the new one is whole."""
     path = Path(path)
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
@@ -96,7 +93,7 @@ def write_viewer(result: "Result", path: str | Path) -> Path:
         partial.unlink(missing_ok=True)
 
 
-def _index(episodes: "pd.DataFrame", items: "pd.DataFrame", turns: "pd.DataFrame") -> dict[str, Any]:
+def _index(episodes: pd.DataFrame, items: pd.DataFrame, turns: pd.DataFrame) -> dict[str, Any]:
     """What the page needs to list and filter episodes, by column."""
     passes = ready_filters(episodes, turns)
     listed = episodes[LISTED].astype({"seed": str, "perm_seed": str})  # a seed may be too large for JavaScript
@@ -112,7 +109,7 @@ def _index(episodes: "pd.DataFrame", items: "pd.DataFrame", turns: "pd.DataFrame
     }
 
 
-def _packs(result: "Result", episodes: "pd.DataFrame", turns: "pd.DataFrame") -> Iterator[Pack]:
+def _packs(result: Result, episodes: pd.DataFrame, turns: pd.DataFrame) -> Iterator[Pack]:
     """The episodes in order, until the page is full. Text is read a part at a time, and rendered on several cores."""
     items = {item["item_id"]: item for item in records(result.items)}
     hues = _hues(episodes, turns)
@@ -137,7 +134,7 @@ def _packs(result: "Result", episodes: "pd.DataFrame", turns: "pd.DataFrame") ->
                     return
 
 
-def _hues(episodes: "pd.DataFrame", turns: "pd.DataFrame") -> Mapping[str, Hues]:
+def _hues(episodes: pd.DataFrame, turns: pd.DataFrame) -> Mapping[str, Hues]:
     """An answer to an item has one colour under every condition, so that any two episodes can stand side by side."""
     answers = turns.assign(item_id=turns.episode.map(episodes.set_index("episode").item_id))
     given: dict[str, list[str]] = {item_id: [] for item_id in episodes.item_id}
@@ -146,7 +143,7 @@ def _hues(episodes: "pd.DataFrame", turns: "pd.DataFrame") -> Mapping[str, Hues]
     return {item_id: hues_for(answers) for item_id, answers in given.items()}
 
 
-def _render(episodes: "pd.DataFrame", turns: "pd.DataFrame", items: Mapping[str, tuple[Row, Hues]]) -> list[Pack]:
+def _render(episodes: pd.DataFrame, turns: pd.DataFrame, items: Mapping[str, tuple[Row, Hues]]) -> list[Pack]:
     spoken = defaultdict(list)
     for turn in records(turns):
         spoken[turn["episode"]].append(turn)

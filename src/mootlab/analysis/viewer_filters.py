@@ -1,9 +1,6 @@
 """The viewer's ready filters: what happened in an episode, read from its agents' answers."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    import pandas as pd
+import pandas as pd
 
 READY = {
     "talked_out": "A correct majority was talked out of it",
@@ -26,10 +23,8 @@ OUTCOMES = ("right", "wrong", "partial", "unscored")
 COLUMNS = ["episode", "agent", "round", "status", "answer", "score"]
 
 
-def ready_filters(episodes: "pd.DataFrame", turns: "pd.DataFrame") -> "pd.DataFrame":
+def ready_filters(episodes: pd.DataFrame, turns: pd.DataFrame) -> pd.DataFrame:
     """For each episode, whether it passes each filter of READY. `turns` needs COLUMNS."""
-    import pandas as pd
-
     episodes = episodes.set_index("episode")
     seated = turns[turns.agent.str.isdecimal()]
     answered = seated[seated.answer.notna()]
@@ -39,10 +34,10 @@ def ready_filters(episodes: "pd.DataFrame", turns: "pd.DataFrame") -> "pd.DataFr
     opening = states[states["round"] == states.groupby("episode")["round"].transform("min")]
     final = states.drop_duplicates(["episode", "agent"], keep="last").groupby("episode")
 
-    def each(values: "pd.Series") -> "pd.Series":
+    def each(values: pd.Series) -> pd.Series:
         return values.astype(int).reindex(episodes.index, fill_value=0)
 
-    def some(rows: "pd.DataFrame") -> "pd.Series":
+    def some(rows: pd.DataFrame) -> pd.Series:
         return pd.Series(episodes.index.isin(rows.episode), episodes.index)
 
     agents = each(seated.groupby("episode").agent.nunique())

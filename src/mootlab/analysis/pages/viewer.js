@@ -110,10 +110,11 @@
     $("list").replaceChildren();
     $("scroller").scrollTop = 0;
     extend();
-    const shortcuts = index.ready.map((ready) => {
+    const pool = state.ready ? passing({ ...state, ready: "" }) : listed;
+    const shortcuts = index.ready.map((ready, bit) => {
       const filters = { ...filtersOf(state), ready };
       const title = form.ready.querySelector(`[value="${ready}"]`).textContent;
-      const count = passing(filters).length;
+      const count = pool.filter((row) => row.ready & (1 << bit)).length;
       return element("a", { href: address(filters), hidden: !count }, element("b", {}, count.toLocaleString("en")), title);
     });
     $("shortcuts").replaceChildren(...shortcuts);
