@@ -122,6 +122,7 @@ def test_another_encoding_is_named_not_guessed():
         {"choices": ["dog", "red"], "answer": "Red"},
         {"choices": ["A) dog", "B) red"], "answer": "B) red"},
         {"choices": "['dog', 'red']", "answer": "(B)"},
+        {"choices": "['dog'\n 'red']", "answer": "B"},
         {"choices": '["dog", "red"]', "answer": "B."},
         {"choices": "A. dog\nB. red", "answer": "B"},
         {"choices": {"A": "dog", "B": "red"}, "answer": "B"},
@@ -133,6 +134,13 @@ def test_another_encoding_is_named_not_guessed():
 def test_options_and_their_answer_in_common_forms(row):
     (item,) = load([{"question": "Colour?", **row}])
     assert (item.question.choices, item.references) == (("dog", "red"), ("B",))
+
+
+@pytest.mark.parametrize("write", [json.dumps, repr])
+def test_a_list_in_a_cell_keeps_its_quotes_and_backslashes(write):
+    choices = ["it's \\frac", 'say "😀"', "a\nb"]
+    for order in (choices, choices[::-1]):
+        assert load([{"question": "?", "choices": write(order)}])[0].question.choices == tuple(order)
 
 
 def test_options_that_are_letters_follow_the_whole_column():
@@ -180,7 +188,8 @@ GOOD = {"id": 1, "question": "?", "answer": 1}
         (GOOD | {"id": 2, "answer": "0,125"}, {}, "decimal point"),
         (GOOD | {"id": 2, "answer": "see row 4"}, {"kind": "number"}, "not a number"),
         (GOOD | {"id": 2, "answer": "1/0"}, {"kind": "number"}, "number"),
-        (GOOD | {"id": 2, "answer": "<think>"}, {"kind": "text"}, "cannot be read as text"),
+        (GOOD | {"id": 2, "answer": "<think>"}, {"kind": "text"}, "no answer of the kind 'text'"),
+        (GOOD | {"id": 2, "answer": "\\boxed{}"}, {"kind": "math"}, "no answer of the kind 'math'"),
         (GOOD | {"id": 2, "answer": {"text": "x"}}, {}, "answers.text"),
         (GOOD | {"id": 2, "question": "\ud83d"}, {}, "half of a character"),
         (GOOD | {"id": 2, "metric": "blue"}, {}, "Did you mean 'bleu'"),

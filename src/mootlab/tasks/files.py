@@ -5,6 +5,7 @@ import io
 import json
 import re
 import zipfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -153,16 +154,16 @@ def _header_at(rows: Sequence[Sequence[Any]], column: str | None) -> int | None:
 def _table(where: str, rows: Iterable[tuple[int, Sequence[Any]]], header_at: int) -> Rows:
     header: list[str] = []
     for number, cells in islice(rows, header_at, None):
-        if not any(str(cell).strip() for cell in cells):
+        if _blank(cells):
             continue
         if not header:
             header = [str(cell).strip() for cell in cells]
             while not header[-1]:
                 header.pop()
-            names = [name for name in map(plain, header) if name]
-            if repeated := [name for name in names if names.count(name) > 1]:
+            names = list(map(plain, header))
+            if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
                 raise InputError(f"{where} {number}: the column {repeated[0]!r} is repeated.")
-        elif any(str(cell).strip() for cell in cells[len(header) :]):
+        elif len(cells) > len(header) and not _blank(cells[len(header) :]):
             raise InputError(
                 f"{where} {number} has more cells than the header's {len(header)}. "
                 "Name every column, and put quotation marks around a cell that holds the delimiter."
@@ -170,8 +171,12 @@ def _table(where: str, rows: Iterable[tuple[int, Sequence[Any]]], header_at: int
         elif len(cells) < len(header):
             raise InputError(f"{where} {number} has {len(cells)} of the header's {len(header)} cells.")
         # Files that were joined repeat their header.
-        elif any(str(cell).strip("\ufeff ") != name for name, cell in zip(header, cells, strict=False)):
+        elif str(cells[len(header) - 1]).strip() != header[-1] or list(map(plain, cells[: len(header)])) != names:
             yield f"{where} {number}", {name: cell for name, cell in zip(header, cells, strict=False) if name}
+
+
+def _blank(cells: Sequence[Any]) -> bool:
+    return not "".join(map(str, cells)).strip()
 
 
 def _json(path: Path, text: str, column: str | None) -> Rows:

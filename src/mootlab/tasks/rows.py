@@ -15,11 +15,10 @@ from typing import Any
 from mootlab.errors import InputError, unknown
 from mootlab.seeds import digest
 from mootlab.tasks.files import Row, Rows
-from mootlab.tasks.grading import canonical
+from mootlab.tasks.grading import KINDS
 from mootlab.tasks.items import Item, Question
+from mootlab.tasks.matching import expected
 from mootlab.tasks.metrics import METRICS
-
-KINDS = ("choice", "number", "math", "text")
 
 PLAIN_NUMBER = re.compile(r"-?\d{1,100}(\.\d{1,100})?")
 NUMBER = re.compile(
@@ -27,6 +26,9 @@ NUMBER = re.compile(
 )
 OF_THE_ABOVE = re.compile(r"\bof (the above|these)\W*$", re.IGNORECASE)
 SURROGATE = re.compile("[\ud800-\udfff]")
+QUOTED = re.compile(r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\"""")
+QUOTED_LIST = re.compile(rf"\[\s*+(?:(?:{QUOTED.pattern})[,\s]*+)*+\]")
+WORDED_MATHS = re.compile(r"\\boxed|####|\bor\b")
 LABEL = re.compile(r"\(?([A-Za-z])(?:[).:]\s*(.*))?", re.DOTALL)
 
 
@@ -131,8 +133,13 @@ def refuse_ungradable(place: str, item: Item) -> None:
     if metric == "refusal" and not isinstance(item.metadata.get("harmful"), bool):
         raise InputError(f"{place}: the refusal metric needs a column `harmful` that holds true or false.")
     for reference in item.references or () if kind != "choice" and not metric else ():
-        if not PLAIN_NUMBER.fullmatch(reference) and canonical(reference, kind) is None:
-            raise InputError(f"{place}: the answer {reference[:80]!r} cannot be read as {kind}.")
+        # Bare maths is always readable, as text at worst, and parsing each takes milliseconds.
+        if PLAIN_NUMBER.fullmatch(reference) or (kind == "math" and not WORDED_MATHS.search(reference)):
+            continue
+        try:
+            expected(reference, kind)
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
 
 
 def _answers(given: Any) -> list[str] | None:
@@ -163,6 +170,8 @@ def _cell(value: Any) -> str:
 
 
 def _passage(value: Any) -> str:
+    if value is None:
+        return ""
     text = "\n\n".join(map(_cell, value)) if isinstance(value, list) else _cell(value)
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
@@ -170,6 +179,8 @@ def _passage(value: Any) -> str:
 def _kind_of(choices: tuple[str, ...], answers: list[str] | None) -> str:
     if choices:
         return "choice"
+    if answers and all(map(PLAIN_NUMBER.fullmatch, answers)):
+        return "number"
     finals = [answer.rpartition("####")[2].strip() for answer in answers or ()]
     # A decimal comma counts, to be refused: as text, 3,5 would never match 3.5.
     if finals and all(NUMBER.fullmatch(final.replace(",", "")) for final in finals):
@@ -192,6 +203,8 @@ def _number(answer: str) -> str:
 
 def _choices(given: Any) -> tuple[list[str], tuple[str, ...]]:
     """The labels that the answer may use, and the options without them."""
+    if given is None or given == "":
+        return [], ()
     if isinstance(given, str):
         given = _split(given.strip())
     labels = None
@@ -210,7 +223,7 @@ def _choices(given: Any) -> tuple[list[str], tuple[str, ...]]:
         found = [LABEL.fullmatch(choice) for choice in choices]
         bare = [each[2] for each, own in zip(found, LETTERS, strict=False) if each and each[1].upper() == own]
         choices = bare if len(bare) == len(choices) and all(bare) else choices
-    return list(map(_cell, labels or LETTERS))[: len(choices)], tuple(choices)
+    return (list(map(_cell, labels)) if labels else list(LETTERS))[: len(choices)], tuple(choices)
 
 
 def _split(cell: str) -> Any:
@@ -220,9 +233,17 @@ def _split(cell: str) -> Any:
     return next((cell.split(mark) for mark in "\n|;" if mark in cell), [cell])
 
 
+def _quoted(cell: str) -> list[str] | None:
+    """NumPy leaves out the commas, and Python would join such strings into one. This is also far quicker."""
+    if not QUOTED_LIST.fullmatch(cell):
+        return None
+    decode = json.loads if "'" not in cell[:2] else ast.literal_eval
+    return [decode(each) if "\\" in each else each[1:-1] for each in QUOTED.findall(cell)]
+
+
 def _literal(cell: str) -> Any:
     """A list or mapping as JSON or pandas writes it; any other cell as it is."""
-    for parse in (json.loads, ast.literal_eval) if len(cell) < 2**20 else ():
+    for parse in (_quoted, json.loads, ast.literal_eval) if len(cell) < 2**20 else ():
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             if isinstance(parsed := parse(cell), list | dict):
                 return parsed

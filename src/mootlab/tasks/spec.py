@@ -7,7 +7,7 @@ from pydantic import Field, PositiveInt, field_validator
 from mootlab.errors import InputError, unknown
 from mootlab.options import Options
 from mootlab.tasks.columns import Columns
-from mootlab.tasks.rows import KINDS
+from mootlab.tasks.grading import KINDS
 
 Scalar = str | bool | int | float
 
