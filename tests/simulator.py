@@ -18,8 +18,9 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from mootlab.models.invent import invent
+
 CHARS_PER_TOKEN, BLOCK_TOKENS = 4, 16
-WORDS = ["first", "add", "the", "parts", "then", "check", "each", "step", "so", "total", "follows", "because"]
 
 
 @dataclass
@@ -56,30 +57,6 @@ class Raw:
     finish_reason: str = "stop"
 
 
-def invent(schema, rng):
-    if "const" in schema or "enum" in schema:
-        return rng.choice(schema.get("enum") or [schema["const"]])
-    if "anyOf" in schema:
-        return invent(rng.choice(schema["anyOf"]), rng)
-    match schema.get("type"):
-        case "object":
-            return {name: invent(inner, rng) for name, inner in schema.get("properties", {}).items()}
-        case "array":
-            size = min(max(schema.get("minItems", 1), 1), schema.get("maxItems", 99))
-            return [invent(schema.get("items", {}), rng) for _ in range(size)]
-        case "integer":
-            return rng.randint(schema.get("minimum", 0), schema.get("maximum", 9))
-        case "number":
-            return round(rng.uniform(schema.get("minimum", 0), schema.get("maximum", 1)), 2)
-        case "boolean":
-            return rng.random() < 0.5
-        case "null":
-            return None
-    if "pattern" in schema:
-        return str(rng.randint(1, 4))
-    return " ".join(rng.choices(WORDS, k=30))[: schema.get("maxLength")]
-
-
 def error(status, message="", headers=None, **details):
     return web.json_response({"error": {"message": message, **details}}, status=status, headers=headers)
 
@@ -87,7 +64,7 @@ def error(status, message="", headers=None, **details):
 class Endpoint:
     def __init__(self, reply=None, slots=None):
         self.reply = reply or (lambda call: None)
-        self.models = [{"id": "simulated", "owned_by": "tests"}]
+        self.models = [{"id": "simulated", "owned_by": "vllm"}]
         self.calls = []
         self.slots = slots  # None: answer at once, and keep every call
         self.most_at_once = self._at_once = 0

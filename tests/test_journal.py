@@ -35,6 +35,7 @@ def test_a_full_disk_stops_the_run_and_loses_nothing_written(endpoint, study, cl
 
     assert stopped.returncode == 1
     assert re.match("Error: The journal .* If the disk is full", stopped.stderr.splitlines()[-1])
+    assert "Traceback" not in stopped.stderr
     ((kept,),) = sql("SELECT count(*) FROM replies")
     assert 0 < kept < 60
     assert len(endpoint.calls) <= kept + 2 * 2

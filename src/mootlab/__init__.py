@@ -6,6 +6,14 @@ from typing import Any
 # Loaded on first use, so that the command line starts at once.
 _HOMES = {
     "run": "api",
+    "plan": "planning",
+    "fork": "forks",
+    "influence": "forks",
+    "fit_gate": "analysis.gate",
+    "report": "analysis.report",
+    "rescore": "analysis.rescore",
+    "Environment": "tasks.environment",
+    "environment": "tasks.environment",
     "load": "analysis.result",
     "Result": "analysis.result",
     "Study": "study.schema",

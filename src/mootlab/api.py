@@ -2,37 +2,68 @@
 
 import asyncio
 import logging
-import shutil
-import tempfile
-import weakref
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from contextvars import copy_context
 from pathlib import Path
 from typing import Any
 
 from mootlab.analysis.result import Result
-from mootlab.study.runner import execute
+from mootlab.models.journal import Journal
+from mootlab.options import Registry
+from mootlab.study import runner, sharded
+from mootlab.study.matching import with_pools
 from mootlab.study.schema import Study
+from mootlab.study.tables import restore
 from mootlab.tasks.data import load_items
 from mootlab.tasks.items import Item, read_items
 
 log = logging.getLogger("mootlab")
 
+Source = Study | Mapping[str, Any] | str | Path
+EXECUTORS: Registry[Callable[..., None]] = Registry(
+    "executor", local=lambda *arguments: wait_for(runner.execute(*arguments)), ray=sharded.execute
+)
+
 
 def run(
-    study: Study | Mapping[str, Any] | str | Path,
+    study: Source,
     out: str | Path | None = None,
     *,
     overrides: Mapping[str, Any] | None = None,
     offline: bool = False,
     items: Sequence[Item] | None = None,
     replies_from: Sequence[str | Path] = (),
+    executor: str = "local",
 ) -> Result:
     """Run a study: a YAML file, a mapping, or the folder of a finished run, which brings its own items and replies.
 
     Without `out`, the tables last as long as the result does. The replies stay in the journal either way.
     """
+    execute = EXECUTORS[executor]
+    resolved, items = prepare(study, overrides, items, replies_from)
+    paid: dict[str, int] = {}
+    if resolved.match_voting:
+        measured = Result.temporary(lambda folder: execute(resolved, items, folder, offline, {}))
+        resolved, paid = with_pools(resolved, measured.folder), measured.about["paid"]
+    if out is None:
+        result = Result.temporary(lambda folder: execute(resolved, items, folder, offline, paid))
+    else:
+        execute(resolved, items, Path(out), offline, paid)
+        result = Result(out)
+    if result.left_to_retry:
+        log.warning("%d episodes failed and are left to retry: run the study again.", result.left_to_retry)
+    return result
+
+
+def prepare(
+    study: Source,
+    overrides: Mapping[str, Any] | None = None,
+    items: Sequence[Item] | None = None,
+    replies_from: Sequence[str | Path] = (),
+) -> tuple[Study, Sequence[Item]]:
+    """The checked study and its items, with the replies of earlier runs copied into its journal."""
     folders = [Path(folder) for folder in replies_from]
     if isinstance(study, str | Path) and Path(study).is_dir():
         folders.append(Path(study))
@@ -41,14 +72,10 @@ def run(
         study = Result(study).study
     resolved = Study.read(study, overrides)
     items = load_items(resolved.data) if items is None else items
-    folder = Path(out or tempfile.mkdtemp(prefix="mootlab-"))
-    wait_for(execute(resolved, items, folder, offline, folders))
-    result = Result(folder)
-    if out is None:
-        weakref.finalize(result, shutil.rmtree, folder, ignore_errors=True)
-    if result.left_to_retry:
-        log.warning("%d episodes failed and are left to retry: run the study again.", result.left_to_retry)
-    return result
+    for folder in folders:
+        with closing(Journal(Path(resolved.journal))) as journal:
+            restore(folder, journal, [item.id for item in items])
+    return resolved, items
 
 
 def wait_for(work: Coroutine[Any, Any, Any]) -> Any:
@@ -60,8 +87,8 @@ def wait_for(work: Coroutine[Any, Any, Any]) -> Any:
         async def finished() -> Any:
             return await task
 
-        with asyncio.Runner(loop_factory=lambda: loop) as runner:
-            return runner.run(finished())
+        with asyncio.Runner(loop_factory=lambda: loop) as driver:
+            return driver.run(finished())
 
     with ThreadPoolExecutor(1) as thread:
         future = thread.submit(copy_context().run, drive)

@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic import BaseModel
 
-from mootlab.errors import EpisodeFailed
+from mootlab.edits import NO_EDITS, Edits
+from mootlab.errors import EpisodeFailed, InputError
 from mootlab.models.calls import Completion, Message, Request
 from mootlab.models.pool import Pool
 from mootlab.models.spec import ModelSpec
@@ -74,6 +75,8 @@ class Setup:
     reasks: int = 1
     max_calls: int | None = None
     max_tokens: int | None = None
+    edits: Edits | None = None
+    answers: Sequence[str] = ()  # the references of the study's items
 
 
 # The branch of `each` that is running, and a count of its steps. It orders turns by structure, not by timing.
@@ -93,6 +96,7 @@ class Episode:
         self.finished = asyncio.Event()
         self._item, self._setup, self._before = item, setup, before
         self._root: tuple[tuple[int, ...], count[int]] = ((), count())
+        self._edits = setup.edits if setup.edits and setup.edits.item == item.id else NO_EDITS
         self._repeats: Counter[str] = Counter()
         self._calls = self._tokens = 0
 
@@ -144,8 +148,11 @@ class Episode:
         for _ in range(1 + (self._setup.reasks if reasks is None else reasks)):
             turn = self._new_turn(agent, step, sees, round)
             turn.messages, turn.model, turn.charged = list(messages), spec.label, charged
+            if self._edited(turn, reply):
+                break
             self._spend(calls=charged)
-            request = Request(turn.messages, seed_for(self.seed, question.id, turn.id), schema, tools, question.id)
+            seed = seed_for(self.seed, question.id, turn.id, *self._edits.salt(turn.position))
+            request = Request(turn.messages, seed, schema, tools, question.id)
             turn.key, turn.completion = await self._setup.pool.complete(spec, request)
             self.turns.append(turn)
             reason = self._read(turn, reply, check)
@@ -164,14 +171,18 @@ class Episode:
     ) -> Turn:
         """Record a turn that no model wrote, such as a simulated peer's or a tool's."""
         turn = self._new_turn(agent, step, sees, round)
-        turn.completion = Completion(text=reply if isinstance(reply, str) else reply.model_dump_json())
-        self._accept(turn, reply)
-        self.turns.append(turn)
+        if not self._edited(turn, None if isinstance(reply, str) else type(reply)):
+            turn.completion = Completion(text=reply if isinstance(reply, str) else reply.model_dump_json())
+            self._accept(turn, reply)
+            self.turns.append(turn)
         return turn
 
     def amend(self, turn: Turn, **fields: Any) -> None:
         """Change fields of a reply before others see it. The turn's text stays what the model wrote."""
+        said = turn.answer
         self._accept(turn, turn.reply.model_copy(update=fields))
+        if turn.answer != said:
+            turn.notes["amended"] = True
 
     async def each(self, agents: int | Iterable[Any], act: Callable[[Any], Awaitable[T]]) -> list[T]:
         """Run `act` for every agent at once, and return the results in order."""
@@ -215,6 +226,11 @@ class Episode:
         self.used_oracle = True
         return self._item
 
+    def oracle_answers(self) -> Sequence[str]:
+        """The references of all the study's items, for a chance baseline. The episode is labelled `oracle`."""
+        self.used_oracle = True
+        return self._setup.answers
+
     def model(self, agent: Agent) -> ModelSpec:
         return self._setup.models.get(str(agent), self._setup.model)
 
@@ -241,6 +257,19 @@ class Episode:
         if self._repeats[name] > 1:
             name += f"/{self._repeats[name]}"
         return Turn(name, agent, step, round, self._next_position(), [turn.id for turn in sees])
+
+    def _edited(self, turn: Turn, reply: type[BaseModel] | None) -> bool:
+        """In a fork, the user's own text or silence stands in for the turn."""
+        if turn.id in self._edits.drop:
+            turn.completion = Completion(status="dropped")
+        elif turn.id in self._edits.replace:
+            turn.completion = Completion(text=self._edits.replace[turn.id])
+        else:
+            return False
+        if reason := self._read(turn, reply, None):
+            raise InputError(f"The replacement for {turn.id} cannot be used: {reason}.")
+        self.turns.append(turn)
+        return True
 
     def _read(self, turn: Turn, reply: type[BaseModel] | None, check: Callable[[Any], object] | None) -> str | None:
         """Fill in the turn from its completion. Returns the reason for asking again, if there is one."""

@@ -1,7 +1,11 @@
 """The errors that Mootlab raises on purpose. The command line prints them without a traceback."""
 
 import difflib
+import logging
 from collections.abc import Iterable
+from functools import cache
+
+warn_once = cache(logging.getLogger("mootlab").warning)
 
 
 class MootlabError(Exception):

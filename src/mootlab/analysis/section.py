@@ -13,6 +13,7 @@ from markupsafe import Markup
 from mootlab.analysis.output import Plot, save
 from mootlab.analysis.result import Result
 
+VIEWER = "episodes.html"  # the page that a report's numbers link to
 PAGES = jinja2.Environment(
     loader=jinja2.PackageLoader("mootlab.analysis", "pages"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
@@ -45,7 +46,8 @@ class Section:
         """`links` has the table's index and some of its columns, and an address for each cell that should lead on."""
         self.files[name] = table
         flat = table.reset_index(drop=not any(table.index.names))
-        targets = (pd.DataFrame() if links is None else links.reset_index(drop=True)).reindex_like(flat).fillna("")
+        given = pd.DataFrame() if links is None else links.reset_index(drop=True).fillna("")
+        targets = given.astype(object).reindex(index=flat.index, columns=flat.columns, fill_value="")
         rows = [
             [(_shown(cell), isinstance(cell, str), link) for cell, link in zip(cells, row, strict=True)]
             for cells, row in zip(flat.itertuples(index=False), targets.itertuples(index=False), strict=True)

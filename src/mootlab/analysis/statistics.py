@@ -25,8 +25,7 @@ class Difference(Estimate):
 
     def questions_to_detect(self, gap: float, alpha: float = ALPHA) -> int:
         """How many questions would show a true difference of `gap` four times in five."""
-        reach = special.ndtri(1 - alpha / 2) + special.ndtri(POWER)
-        return math.ceil(self.questions * (reach * self.error / gap) ** 2)
+        return math.ceil(self.questions * (_reach(alpha) * self.error / gap) ** 2)
 
 
 def mean_interval(values: pd.Series, clusters: pd.Series) -> Estimate:
@@ -70,6 +69,12 @@ def paired(differences: pd.Series, clusters: pd.Series) -> Difference:
     return Difference(mean, max(-1.0, mean - half), min(1.0, mean + half), min(1.0, float(p)), units, error)
 
 
+def holm(p_values: list[float]) -> list[float]:
+    order, adjusted = np.argsort(p_values), np.zeros(len(p_values))
+    adjusted[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(p_values), 0, -1))
+    return np.minimum(adjusted, 1).tolist()
+
+
 def _clustered(values: pd.Series, clusters: pd.Series) -> tuple[float, float, np.ndarray]:
     """The mean, the sum of the clusters' squared residuals, and each cluster's total."""
     codes = pd.factorize(clusters.loc[values.index])[0]
@@ -94,3 +99,12 @@ def summarise(episodes: pd.DataFrame, by: str | list[str] = "condition") -> pd.D
         )
 
     return episodes.groupby(by, sort=False).apply(row).astype({"questions": int, "failed": int})
+
+
+def detectable(questions: int, disagreement: float) -> float:
+    """The smallest true difference that shows four times in five, if scores differ on this share of the questions."""
+    return min(1.0, _reach(ALPHA) * math.sqrt(disagreement / questions))
+
+
+def _reach(alpha: float) -> float:
+    return float(special.ndtri(1 - alpha / 2) + special.ndtri(POWER))

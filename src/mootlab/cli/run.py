@@ -22,13 +22,25 @@ def run(
     settings: Settings = None,
     offline: Offline = False,
     plugins: Plugins = None,
+    executor: Annotated[str, typer.Option(help="local, or ray to shard the study over a cluster.")] = "local",
 ) -> None:
     """Run a study. Run it again to resume: no call is paid for twice."""
     from mootlab import api
     from mootlab.study.files import parse_overrides
 
     load_plugins(plugins)
-    finish(api.run(study, out or Path("runs", study.stem), overrides=parse_overrides(settings or []), offline=offline))
+    overrides = parse_overrides(settings or [])
+    finish(api.run(study, out or Path("runs", study.stem), overrides=overrides, offline=offline, executor=executor))
+
+
+@app.command()
+def plan(study: StudyFile, settings: Settings = None, plugins: Plugins = None) -> None:
+    """Show a study's first prompts, what it would cost and what it could detect. No model is called."""
+    from mootlab import planning
+    from mootlab.study.files import parse_overrides
+
+    load_plugins(plugins)
+    typer.echo(repr(planning.plan(study, overrides=parse_overrides(settings or []))))
 
 
 def load_plugins(files: list[Path] | None) -> None:

@@ -16,3 +16,10 @@ async def cot(ep: Episode) -> Turn:
 async def cot_sc(ep: Episode, agents: Agents = 5) -> str | None:
     """Self-consistency: independent answers, then a vote."""
     return vote(ep, await opening(ep, agents))
+
+
+@method(name="random")
+async def guess(ep: Episode) -> str | None:
+    """Chance, with no call: any option, or else the reference of any item in the study."""
+    answers = ep.question.choices or ep.oracle_answers()
+    return answers[int(ep.rng("guess").integers(len(answers)))] if answers else None

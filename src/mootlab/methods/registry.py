@@ -17,7 +17,7 @@ Decision = Turn | str | None
 Scorer = Callable[[Episode, Item, Any], Awaitable[float | None]]
 
 # A condition's own keys, which a method's parameters cannot share.
-RESERVED = {"method", "model", "models", "prompts", "reasks", "max_calls", "max_tokens"}
+RESERVED = {"method", "model", "models", "prompts", "reasks", "max_calls", "max_tokens", "edits"}
 
 
 @dataclass(frozen=True)

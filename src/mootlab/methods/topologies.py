@@ -11,6 +11,7 @@ from pydantic import AfterValidator, NonNegativeInt, PositiveInt
 from mootlab.episode import Episode
 from mootlab.errors import InputError
 from mootlab.options import Options, Registry
+from mootlab.seeds import stream
 
 Edges = list[tuple[int, int]]
 
@@ -23,14 +24,18 @@ TOPOLOGIES: Registry[Callable[[int, "Network", np.random.Generator], Edges]] = R
 )
 
 
+Topology = Annotated[str, AfterValidator(TOPOLOGIES.known)]
+
+
 class Network(Options):
-    topology: Annotated[str, AfterValidator(TOPOLOGIES.known)] = "clique"
+    topology: Topology = "clique"
     degree: PositiveInt = 2  # speakers that each agent hears, in k_regular and random graphs
     out_degrees: Literal["equal", "uneven"] | list[NonNegativeInt] = "equal"
 
     def graph(self, ep: Episode, n: int, round: int) -> Edges:
         """`random` is drawn anew each round; the others once for each episode."""
-        return self.draw(n, ep.rng("graph", round if self.topology == "random" else 0))
+        edges = self.draw(n, ep.rng("graph", round if self.topology == "random" else 0))
+        return seated(edges, seating(ep.perm_seed, n))
 
     def draw(self, n: int, rng: np.random.Generator) -> Edges:
         return sorted(TOPOLOGIES[self.topology](n, self, rng))
@@ -46,8 +51,18 @@ def k_regular(n: int, network: Network, rng: np.random.Generator) -> Edges:
     else:
         spread = max(0, min(k - 1, n - 1 - k)) if network.out_degrees == "uneven" else 0
         profile = [k + int(spread * (2 * seat - n + 1) / max(1, n - 1)) for seat in range(n)]
-    seats = rng.permutation(n).tolist()
-    return [(seats[a], seats[b]) for a, b in _rewired(_with_degrees(n, k, tuple(profile)), rng)]
+    return seated(_rewired(_with_degrees(n, k, tuple(profile)), rng), rng.permutation(n))
+
+
+def seated(edges: Edges, agents: Sequence[int] | np.ndarray) -> Edges:
+    """The graph with `agents[role]` in each role."""
+    return sorted((int(agents[source]), int(agents[target])) for source, target in edges)
+
+
+@cache
+def seating(perm_seed: int, n: int) -> list[int]:
+    """Who takes each role under a permutation seed. Seed 0 leaves everyone in place."""
+    return stream("seating", perm_seed).permutation(n).tolist() if perm_seed else list(range(n))
 
 
 def speakers(edges: Edges, listener: int) -> list[int]:

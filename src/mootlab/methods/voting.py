@@ -1,7 +1,8 @@
 """Counting answers. Ties are seeded, and blind to the order of the agents."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -35,6 +36,9 @@ def leaders(totals: Mapping[str, float]) -> list[str]:
 
 
 def break_tie(tied: Sequence[str], rng: np.random.Generator) -> str | None:
+    return min(tied, key=lots(rng), default=None)
+
+
+def lots(rng: np.random.Generator) -> Callable[[str], str]:
     """Each answer draws a lot of its own, so conditions that tie between the same answers choose alike."""
-    salt = int(rng.integers(2**62))
-    return min(tied, key=lambda answer: digest(salt, answer), default=None)
+    return partial(digest, int(rng.integers(2**62)))

@@ -30,25 +30,22 @@ class Pool:
         self.identities: dict[str, dict[str, Any]] = {}  # by address
         self.paid: Counter[str] = Counter(calls=0, prompt_tokens=0, completion_tokens=0)
         self._specs, self._journal, self._offline = list(specs), journal, offline
-        self._servers: dict[tuple[object, ...], Server] = {}
+        self._servers = {} if offline else _servers(self._specs)
+        self._identified: asyncio.Task[None] | None = None
         self._fingerprints: dict[str, str] = {}
         self._in_flight: dict[str, asyncio.Task[Completion]] = {}
 
     async def __aenter__(self) -> Self:
         self._gc_thresholds = gc.get_threshold()
         gc.set_threshold(GC_THRESHOLD)
-        try:
-            await self._identify()
-        except BaseException:
-            await self.__aexit__()
-            raise
         return self
 
     async def __aexit__(self, *_: object) -> None:
         gc.set_threshold(*self._gc_thresholds)
-        for task in self._in_flight.values():
+        tasks = [task for task in (self._identified, *self._in_flight.values()) if task]
+        for task in tasks:
             task.cancel()
-        await asyncio.gather(*self._in_flight.values(), return_exceptions=True)
+        await asyncio.gather(*tasks, return_exceptions=True)
         for server in self._servers.values():
             await server.close()
 
@@ -58,6 +55,9 @@ class Pool:
 
     async def complete(self, spec: ModelSpec, request: Request) -> tuple[str, Completion]:
         """The call's key and its reply: from the journal, from the same call in flight, or from the model."""
+        # Left to the first call, so that a study of scripted agents needs no model.
+        self._identified = self._identified or asyncio.create_task(self._identify())
+        await asyncio.shield(self._identified)
         key, completion = await self._reply(spec, request)
         if completion.status == NO_TOOLS:
             # No turn records this refusal, so it travels with the identity, which a run's folder keeps.
@@ -71,15 +71,20 @@ class Pool:
         if key not in self._in_flight:
             if known := self._journal.reply(key) or (self._offline and self._journal.refusal(key)):
                 return key, known
-            if self._offline and request.tools and NO_TOOLS in self.identities[spec.address]:
-                return key, Completion(status=NO_TOOLS)
             if self._offline:
-                raise RunStopped(
-                    f"Offline replay: {self._journal.path} has no reply for a call on item {request.affinity!r} to "
-                    f"{spec.address}. The study differs from those in the journal; run it once without --offline."
-                )
+                return key, self._missing(key, spec, request)
             self._in_flight[key] = asyncio.create_task(self._pay(key, spec, request))
+            # When a run stops, nobody may be left to see this call's failure, and asyncio would log it.
+            self._in_flight[key].add_done_callback(lambda task: task.cancelled() or task.exception())
         return key, await asyncio.shield(self._in_flight[key])
+
+    def _missing(self, key: str, spec: ModelSpec, request: Request) -> Completion:
+        if request.tools and NO_TOOLS in self.identities[spec.address]:
+            return Completion(status=NO_TOOLS)
+        raise RunStopped(
+            f"Offline replay: the journal has no reply for a call on item {request.affinity!r} to {spec.address}. "
+            "The study differs from those in the journal; run it once without --offline."
+        )
 
     async def _pay(self, key: str, spec: ModelSpec, request: Request) -> Completion:
         try:
@@ -93,16 +98,6 @@ class Pool:
             del self._in_flight[key]
 
     async def _identify(self) -> None:
-        places = defaultdict(list)
-        for spec in self._specs:
-            places[_place(spec)].append(spec)
-        if not self._offline:
-            if launched := [specs for (kind, *_), specs in places.items() if kind == "vllm"]:
-                from mootlab.models.vllm import sharing_the_gpus
-
-                self._servers |= {_place(server.spec): server for server in sharing_the_gpus(launched)}
-            for place, specs in places.items():
-                self._servers[place] = self._servers.get(place) or _server(specs)
         urls: dict[str, str] = {}
         for address, spec in {spec.address: spec for spec in self._specs}.items():
             identity = self.identities[address] = await self._identity(spec)
@@ -117,7 +112,7 @@ class Pool:
         if self._offline:
             if known := self._journal.identity(spec.address):
                 return known
-            raise RunStopped(f"Offline replay: {self._journal.path} has no reply from the model {spec.address}.")
+            raise RunStopped(f"Offline replay: the journal has no reply from the model {spec.address}.")
         identity = await self._servers[_place(spec)].identify(spec)
         if spec.adapter:
             from mootlab.models.weights import content_hash
@@ -141,6 +136,18 @@ def _place(spec: ModelSpec) -> tuple[object, ...]:
     if spec.base_url:
         return spec.where, spec.api_key_env
     return (spec.backend, spec.name, digest(spec.vllm_args)) if spec.backend == "vllm" else (spec.backend, spec.name)
+
+
+def _servers(specs: list[ModelSpec]) -> dict[tuple[object, ...], Server]:
+    places = defaultdict(list)
+    for spec in specs:
+        places[_place(spec)].append(spec)
+    servers: dict[tuple[object, ...], Server] = {}
+    if launched := [sharing for (kind, *_), sharing in places.items() if kind == "vllm"]:
+        from mootlab.models.vllm import sharing_the_gpus
+
+        servers = {_place(server.spec): server for server in sharing_the_gpus(launched)}
+    return {place: servers.get(place) or _server(sharing) for place, sharing in places.items()}
 
 
 def _server(specs: list[ModelSpec]) -> Server:

@@ -17,7 +17,7 @@ from mootlab.models.replicas import Cards, stable
 from mootlab.models.spec import ModelSpec
 
 CONCURRENCY = 96
-ENFORCE_SCHEMAS = {"vllm", "llamacpp", "tests"}  # as servers name themselves in `owned_by`
+ENFORCE_SCHEMAS = {"vllm", "llamacpp"}  # as servers name themselves in `owned_by`
 OLLAMA = "fp_ollama"  # its system_fingerprint
 SMALLEST_CONTEXT = 256
 

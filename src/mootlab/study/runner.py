@@ -4,7 +4,7 @@ import asyncio
 import logging
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import count, product
@@ -19,7 +19,8 @@ from mootlab.models.journal import Journal
 from mootlab.models.pool import Pool
 from mootlab.options import Options
 from mootlab.study.schema import Study
-from mootlab.study.tables import RETRY, Row, Rows, RunWriter, restore
+from mootlab.study.spending import CappedPool
+from mootlab.study.tables import RETRY, Row, Rows, RunWriter
 from mootlab.tasks.grading import score
 from mootlab.tasks.items import Item
 
@@ -39,26 +40,49 @@ class Arm:
     setup: Setup
 
 
-async def execute(
-    study: Study, items: Sequence[Item], out: Path, offline: bool = False, replies_from: Sequence[Path] = ()
+async def execute(study: Study, items: Sequence[Item], out: Path, offline: bool, paid: Mapping[str, int]) -> None:
+    """`paid` is what an earlier pass of the same command has spent."""
+    with closing(Journal(Path(study.journal))) as journal:
+        pool = Pool(study.specs, journal, offline)
+        if study.cap:
+            pool = CappedPool(study.specs, journal, offline, study.cap, study.prices)
+        pool.paid.update(paid)
+        await play(study, items, out, pool, references_of(items))
+
+
+async def play(
+    study: Study, items: Sequence[Item], out: Path, pool: Pool, answers: Sequence[str], quiet: bool = False
 ) -> None:
-    models = {name: study.models_for(condition) for name, condition in study.conditions.items()}
-    specs = [spec for shared, own in models.values() for spec in (shared, *own.values())]
-    with closing(Journal(Path(study.journal))) as journal, closing(RunWriter(out)) as writer:
-        for folder in replies_from:
-            restore(folder, journal)
-        async with Pool(specs, journal, offline) as pool:
-            arms = [
-                Arm(
-                    name,
-                    each.method,
-                    each.options,
-                    Setup(pool, study.prompts_for(each), *models[name], each.reasks, each.max_calls, each.max_tokens),
+    with closing(RunWriter(out)) as writer:
+        async with pool:
+            arms = []
+            for name, each in study.conditions.items():
+                model, models = study.models_for(each)
+                setup = Setup(
+                    pool,
+                    study.prompts_for(each),
+                    model,
+                    models,
+                    each.reasks,
+                    each.max_calls,
+                    each.max_tokens,
+                    each.edits,
+                    answers,
                 )
-                for name, each in study.conditions.items()
-            ]
-            await _Run(study, arms, pool).play(items, writer)
+                arms.append(Arm(name, each.method, each.options, setup))
+            await _Run(study, arms, pool).play(grouped(items), writer, quiet)
         writer.finish(study.model_dump(mode="json"), items, paid=pool.paid, identities=pool.identities)
+
+
+def grouped(items: Sequence[Item]) -> list[list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[item.cluster].append(item)
+    return list(groups.values())
+
+
+def references_of(items: Sequence[Item]) -> list[str]:
+    return [item.references[0] for item in items if item.references]
 
 
 class _Run:
@@ -67,10 +91,7 @@ class _Run:
         self._pool = pool
         self._reported: set[tuple[str, str]] = set()
 
-    async def play(self, items: Sequence[Item], writer: RunWriter) -> None:
-        groups = defaultdict(list)
-        for item in items:
-            groups[item.cluster].append(item)
+    async def play(self, groups: list[list[Item]], writer: RunWriter, quiet: bool) -> None:
         window = max(8, GROUPS_PER_SLOT * self._pool.concurrency)
         room = asyncio.Semaphore(window)
         started: asyncio.Queue[asyncio.Task[Rows]] = asyncio.Queue(BACKLOG * window)
@@ -80,14 +101,15 @@ class _Run:
             for _ in groups:
                 writer.add(await (await started.get()))
 
-        total = len(items) * len(self._replicates)
+        total = sum(map(len, groups)) * len(self._replicates)
+        every = 0.5 if sys.stderr.isatty() else 5
         try:
-            with tqdm(total=total, unit=" episodes", delay=1, mininterval=0.5 if sys.stderr.isatty() else 5) as bar:
+            with tqdm(total=total, unit=" episodes", delay=1, mininterval=every, disable=quiet) as bar:
                 self._bar = bar
                 async with asyncio.TaskGroup() as tasks:
                     tasks.create_task(write_in_order())
                     ticker = tasks.create_task(self._show_calls())
-                    for group in groups.values():
+                    for group in groups:
                         await room.acquire()
                         task = tasks.create_task(self._play_group(group, numbers))
                         task.add_done_callback(lambda _: room.release())

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+import yaml
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
+from mootlab.edits import Edits
 from mootlab.errors import InputError, unknown
 from mootlab.methods import load_built_in
 from mootlab.methods.registry import METHODS
@@ -13,6 +15,7 @@ from mootlab.models.spec import ModelSpec
 from mootlab.options import Options
 from mootlab.prompts import Prompts, built_in
 from mootlab.study.files import anchored, overridden, read_yaml
+from mootlab.study.spending import Cap, Price, price_of
 from mootlab.tasks.data import DataSpec
 
 # Before any method of the user's is registered, so that one may replace ours.
@@ -34,6 +37,7 @@ class Condition(Options):
     reasks: NonNegativeInt = 1
     max_calls: PositiveInt | None = None
     max_tokens: PositiveInt | None = None
+    edits: Edits | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -78,6 +82,9 @@ class Study(Options):
     perm_seeds: Seeds = [0]  # vary graphs, routing and ties, while the models' samples stay the same
     journal: str = "data/journal"
     prompts: dict[str, str] = {}
+    match_voting: bool = False  # adds as many independent samples as the costliest debate's tokens would buy
+    prices: dict[str, Price] = {}  # by model name
+    cap: Cap | None = None
     conditions: Annotated[dict[str, Condition], Field(min_length=1)]
 
     @classmethod
@@ -90,6 +97,9 @@ class Study(Options):
         else:
             given, where = anchored(read_yaml(Path(source)), Path(source).parent), str(source)
         return cls.parse(anchored(overridden(given, overrides or {}), Path()), where)
+
+    def __repr__(self) -> str:
+        return yaml.safe_dump(self.model_dump(mode="json", exclude_defaults=True), sort_keys=False)
 
     @field_validator("model", mode="before")
     @classmethod
@@ -111,7 +121,16 @@ class Study(Options):
         for condition in self.conditions.values():
             self.models_for(condition)
             self.prompts_for(condition)
+        for spec in self.specs if self.cap and self.cap.money else ():
+            if price_of(spec.label, self.prices) is None:
+                raise ValueError(f"cap.money needs the price of {spec.label!r} under `prices`")
         return self
+
+    @property
+    def specs(self) -> list[ModelSpec]:
+        """Every model that some agent uses."""
+        models = map(self.models_for, self.conditions.values())
+        return [spec for shared, own in models for spec in (shared, *own.values())]
 
     def model_for(self, choice: ModelChoice, base: ModelSpec | None = None) -> ModelSpec:
         if isinstance(choice, dict):
@@ -132,3 +151,9 @@ class Study(Options):
             for name in replaced.keys() - built_in():
                 raise InputError(unknown("prompt", name, built_in()))
         return Prompts(replaced)
+
+
+def sampling_of(condition: Mapping[str, Any]) -> dict[str, Any]:
+    """What a resolved condition's independent samples depend on. A fair voting baseline has the same."""
+    prompts = {name: text for name, text in (condition.get("prompts") or {}).items() if name in ("question", "solve")}
+    return {"model": condition.get("model") or {}, "prompts": prompts}

@@ -133,13 +133,16 @@ class RunWriter:
         self.used: Counter[str] = Counter()
 
     def add(self, rows: Rows) -> None:
-        for row in rows.episodes:
-            self.statuses[row["status"]] += 1
-            self.used.update({name: row[name] for name in ("calls", *_TOKENS)})
         for name, new in (("episodes", rows.episodes), ("turns", rows.turns), ("calls", rows.calls.values())):
             self._pending[name] += new
             if len(self._pending[name]) >= ROWS_PER_WRITE:
                 self._flush(name)
+
+    def add_table(self, name: str, table: pa.Table) -> None:
+        if name == "episodes":
+            self.statuses.update(table["status"].to_pylist())
+            self.used.update({column: sum(table[column].to_pylist()) for column in ("calls", *_TOKENS)})
+        self._writers[name].write_table(table)
 
     def finish(self, study: dict[str, Any], items: Sequence[Item], **facts: Any) -> None:
         for name, writer in self._writers.items():
@@ -159,7 +162,7 @@ class RunWriter:
         shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _flush(self, name: str) -> None:
-        self._writers[name].write_table(pa.Table.from_pylist(self._pending[name], SCHEMAS[name]))
+        self.add_table(name, pa.Table.from_pylist(self._pending[name], SCHEMAS[name]))
         self._pending[name] = []
 
 
@@ -173,13 +176,17 @@ def read_about(folder: Path) -> dict[str, Any]:
     return about
 
 
-def restore(folder: Path, journal: Journal) -> None:
-    """Copy a run's replies into a journal, so that it can be replayed or extended on another machine."""
+def batches(folder: Path, table: str) -> Iterator[pa.Table]:
+    for batch in pq.ParquetFile(folder / f"{table}.parquet").iter_batches(ROWS_PER_WRITE):
+        yield pa.Table.from_batches([batch])
 
-    def completions() -> Iterator[tuple[str, Completion]]:
-        for batch in pq.ParquetFile(folder / "calls.parquet").iter_batches(ROWS_PER_WRITE):
-            yield from ((row.pop("key"), Completion(**row)) for row in batch.to_pylist())
 
+def restore(folder: Path, journal: Journal, item_ids: Sequence[str]) -> None:
+    """Copy a run's replies on some items into a journal, so that they can be replayed on another machine."""
     for address, identity in read_about(folder).get("identities", {}).items():
         journal.set_identity(address, identity)
-    journal.restore(completions())
+    turns = pq.read_table(folder / "turns.parquet", columns=["key"], filters=[("item_id", "in", item_ids)])
+    keys = set(turns["key"].to_pylist())
+    for batch in batches(folder, "calls"):
+        wanted = batch.filter([key in keys for key in batch["key"].to_pylist()])
+        journal.restore((row.pop("key"), Completion(**row)) for row in wanted.to_pylist())

@@ -1,0 +1,168 @@
+"""The report's sections on a run of questions: scores, the verdict, diagnostics and one transcript."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from mootlab.analysis import figures
+from mootlab.analysis.diagnostics import Diagnosis, diagnoses
+from mootlab.analysis.display import Transcript
+from mootlab.analysis.result import Result
+from mootlab.analysis.section import VIEWER, Section
+from mootlab.analysis.stability import stability
+from mootlab.analysis.states import CAUSES
+from mootlab.analysis.verdict import Comparison, corrected, debates, pool_for, voting_curve
+from mootlab.analysis.viewer import link
+
+
+def section(result: Result, title: str = "Does debate help?", viewer: str = VIEWER) -> Section:
+    """`viewer` is the address of the page that the numbers link to."""
+    part = Section.of(result, title)
+    if result.episodes.score.notna().any():
+        for sentence in headline(result):
+            part.say(sentence)
+        add_scores(part, result, viewer)
+        add_comparisons(part, result.verdicts(), viewer)
+    else:
+        part.say("These questions have no references, so nothing is scored.")
+        part.table("summary", result.summary().drop(columns=["score", "low", "high"]), "Cost for each question.")
+    add_diagnostics(part, result)
+    add_transcript(part, result)
+    return part
+
+
+def headline(result: Result) -> list[str]:
+    """Each debate against the strongest baseline that the run has."""
+    strongest = {each.a: each for each in result.verdicts()}
+    sentences = [repr(each) for each in strongest.values()]
+    if unmatched := [name for name, each in strongest.items() if each.baseline != "equal tokens"]:
+        sentences.append(
+            f"The run has too few independent samples to set {', '.join(unmatched)} against voting at equal tokens. "
+            "Add `match_voting: true` to the study; only the new samples are paid for."
+        )
+    if oracles := result.episodes.condition[result.episodes.oracle].unique().tolist():
+        sentences.append(f"These conditions read the references while they ran (an oracle): {', '.join(oracles)}.")
+    return sentences
+
+
+def ablations(result: Result, reference: str, viewer: str = VIEWER) -> Section:
+    """Every other debate against one, such as PEAR's ablations against uniform routing."""
+    part = Section.of(result, "Which of PEAR's terms matter?")
+    others = corrected([result.compare(name, reference) for name in debates(result) if name != reference])
+    settled = [each for each in others if each.verdict != "can't tell"]
+    part.say(f"{len(settled)} of {len(others)} conditions can be told apart from {reference}.")
+    for each in settled:
+        part.say(repr(each))
+    used, distinct = result.about["used"]["calls"], len(result.table("calls", ["key"]))
+    part.say(f"The conditions used {used:,} calls, of which {distinct:,} were distinct and had to be paid for.")
+    add_scores(part, result, viewer)
+    add_comparisons(part, others + list(result.verdicts()), viewer)
+    _add_routing(part, pd.DataFrame({name: each.summary() for name, each in diagnoses(result)}).T)
+    return part
+
+
+def add_scores(part: Section, result: Result, viewer: str) -> None:
+    summary = result.summary()
+    pools = dict.fromkeys(filter(None, (pool_for(result, name) for name in debates(result))))
+    curves = {name: voting_curve(result.states[name]) for name in pools if result.states[name].agents > 1}
+    part.figure(
+        "accuracy",
+        figures.accuracy_against_tokens(summary.drop(index=list(curves)), curves),
+        "Score against prompt and completion tokens, with 95% intervals. A failed episode scores 0.",
+    )
+    links = pd.DataFrame({"score": [f"{viewer}{link(condition=name)}" for name in summary.index]})
+    part.table(
+        "summary",
+        summary,
+        "Calls and tokens are means for one episode, charged as if it had run alone.",
+        links,
+    )
+    if curves:
+        part.files["voting_curve"] = pd.concat(curves, names=["pool"]).droplevel(1)
+
+
+def add_comparisons(part: Section, comparisons: list[Comparison], viewer: str) -> None:
+    if not comparisons:
+        return
+    comparisons = corrected(comparisons)
+    table = pd.DataFrame([each.row() for each in comparisons]).astype({"questions_needed": "Int64"})
+    part.figure(
+        "differences",
+        figures.forest(table),
+        "Differences paired and clustered by question, with 95% intervals. The colours allow for all "
+        f"{len(table)} comparisons (Holm), so an interval that just clears zero may still be grey.",
+    )
+    targets = [
+        link(condition=each.a) if each.baseline else link(condition=each.a, against=each.b, ready="disagree")
+        for each in comparisons
+    ]
+    part.table(
+        "verdicts",
+        table.drop(columns=[*CAUSES, "questions"]),
+        "Questions needed: to show the observed gap, or two points if it is smaller, four times in five.",
+        pd.DataFrame({"difference": [f"{viewer}{target}" for target in targets]}),
+    )
+    part.table(
+        "audit",
+        table[["condition", "against", "difference", *CAUSES]],
+        "The most of each gap that lies in episodes where either side had an unreadable or truncated reply, "
+        "an error or a tie.",
+    )
+
+
+def add_diagnostics(part: Section, result: Result) -> None:
+    found = dict(diagnoses(result))
+    if not found:
+        return
+
+    def gathered(measure: Callable[[Diagnosis], pd.DataFrame], among: dict[str, Diagnosis]) -> pd.DataFrame:
+        frames = [measure(each).assign(condition=name) for name, each in among.items()]
+        return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+
+    graded = {name: each for name, each in found.items() if each.states.right_or_wrong}
+    routed = {name: each for name, each in graded.items() if each.settings["method"] == "pear"}
+    if graded:
+        flows = part.files["flows_by_round"] = gathered(Diagnosis.flows, graded)
+        part.figure("flows", figures.flows(flows), "Agents that changed between a right and a wrong answer.")
+    sway, influence = gathered(Diagnosis.sway, found), gathered(Diagnosis.influence_by_round, routed)
+    part.figure("influence", figures.influence(sway, influence), "Whose answer prevailed.")
+    if len(calibration := gathered(Diagnosis.calibration, graded)):
+        part.files["calibration_by_confidence"] = calibration
+        part.figure("calibration", figures.calibration(calibration), "Whether stated confidence tells of accuracy.")
+    if routed:
+        part.files["confidence_calibration"] = gathered(Diagnosis.confidence_calibration, routed)
+    table = pd.DataFrame({name: each.summary() for name, each in found.items()}).rename_axis("diagnostic")
+    _add_routing(part, table.T)
+    part.table("diagnostics", table.dropna(how="all"), "Rates pool their counts over all episodes.")
+    if len(spread := stability(result)):
+        part.files["stability"] = spread
+        if (spread.replicates > 1).any() or spread.poisoning_drop.notna().any():
+            shown = spread.dropna(axis="columns", how="all").T.rename_axis("measure")
+            part.table("stability", shown, "The spread over seeds and seatings, and the drop under attack.")
+
+
+def _add_routing(part: Section, diagnostics: pd.DataFrame) -> None:
+    columns = ["distance_from_uniform", "targeted_edges", "targeted_edges_if_uniform"]
+    routing = diagnostics.reindex(columns=columns).dropna().rename_axis("condition")
+    if len(routing) and (furthest := routing.distance_from_uniform.max()) > 0:
+        part.say(
+            f"PEAR's routing was at most {furthest:.3f} from uniform in total variation, where 0 is a uniform choice "
+            "of seating and 1 is nearly a fixed one. A lower routing_temperature sharpens it."
+        )
+        part.table("routing", routing, "Distance from uniform, and the expected share of targeted edges.")
+
+
+def add_transcript(part: Section, result: Result) -> None:
+    """Shows the debate in which the agents changed their answers most, among the first hundred of each condition."""
+    changes = {
+        int(episode): int(count)
+        for states in result.states.values()
+        for episode, count in zip(
+            states.episodes.episode[:100],
+            (states.answer[:100, 1:] != states.answer[:100, :-1]).sum((1, 2)),
+            strict=True,
+        )
+    }
+    if changes:
+        part.say("One transcript, chosen because its agents changed their answers most:")
+        part.embed(Transcript.of(result, max(changes, key=changes.__getitem__)).html())

@@ -1,0 +1,222 @@
+"""Why a debate came out as it did. Rates pool their counts, and one with nothing to count is missing."""
+
+import json
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import entr
+
+from mootlab.analysis.result import Result
+from mootlab.analysis.states import States
+from mootlab.methods.pear.routing import Router
+
+
+def share(hits: np.ndarray | pd.Series, among: np.ndarray | pd.Series) -> float:
+    return float((hits & among).sum() / among.sum()) if among.any() else np.nan
+
+
+class Diagnosis:
+    """The diagnostics of one condition."""
+
+    def __init__(self, result: Result, condition: str) -> None:
+        self.states: States = result.states[condition]
+        self.settings = result.study["conditions"][condition]
+        self.right = self.states.score == 1
+
+    def summary(self) -> dict[str, float]:
+        states, entropy = self.states, self.diversity_curve()
+        found = {
+            "initial_entropy": entropy[0],
+            "final_entropy": entropy[-1],
+            "early_anchor_rate": float((states.opening_vote().code == states.decision).mean()),
+            "influence_gini": gini((states.answer == states.decision[:, None, None]).sum((0, 1))),
+        }
+        if states.right_or_wrong:
+            found = self._transitions(self.right[:, 0], self.right[:, -1]) | found
+        if self.settings["method"] == "pear":
+            found |= self._critique_rates() | self._routing() | self._attacks()
+        return found
+
+    def flows(self) -> pd.DataFrame:
+        """For each round, the share of all agents that went from right to wrong, and the other way."""
+        before, after = self.right[:, :-1], self.right[:, 1:]
+        return pd.DataFrame(
+            {
+                "round": np.arange(1, self.states.rounds + 1),
+                "wrong_to_right": (~before & after).mean((0, 2)),
+                "right_to_wrong": (before & ~after).mean((0, 2)),
+            }
+        )
+
+    def diversity_curve(self) -> list[float]:
+        """The mean entropy of the answers in each round, in bits."""
+        curve = []
+        for answers in self.states.answer.transpose(1, 0, 2):
+            rows, agents = np.nonzero(answers >= 0)
+            pairs, counts = np.unique(rows * len(self.states.words) + answers[rows, agents], return_counts=True)
+            totals = np.bincount(rows)
+            spread = entr(counts / totals[pairs // len(self.states.words)]).sum() / np.log(2)
+            curve.append(float(spread / np.count_nonzero(totals)))
+        return curve
+
+    def sway(self) -> pd.DataFrame:
+        """For each seat, how often the decision was its opening answer."""
+        followed = self.states.answer[:, 0] == self.states.decision[:, None]
+        return pd.DataFrame({"agent": np.arange(self.states.agents), "followed": followed.mean(0)})
+
+    def calibration(self) -> pd.DataFrame:
+        """The accuracy of answers at each stated confidence, first and last."""
+        stages = {"opening": 0, "final": -1} if self.states.rounds else {"opening": 0}
+        frames = [
+            pd.DataFrame(
+                {
+                    "stage": stage,
+                    "confidence": self.states.confidence[:, at].ravel(),
+                    "score": self.states.score[:, at].ravel(),
+                }
+            )
+            for stage, at in stages.items()
+        ]
+        grouped = pd.concat(frames).groupby(["stage", "confidence"], sort=False).score
+        return grouped.agg(accuracy="mean", answers="size").reset_index()
+
+    def confidence_calibration(self) -> pd.DataFrame:
+        """By the critic's confidence: how often its critique was accepted, and then put an answer right."""
+        sent = self._delivered
+        bands = pd.cut(sent.confidence, [0, 2, 3, 5], labels=["1-2", "3", "4-5"])
+        rows = [
+            (band, len(rows), rows.accepted.mean(), share(rows.mended, rows.accepted))
+            for band, rows in sent.groupby(bands, observed=False)
+        ]
+        return pd.DataFrame(rows, columns=["source_confidence", "critiques", "accepted", "mended_if_accepted"])
+
+    def influence_by_round(self) -> pd.DataFrame:
+        """PEAR's mean influence of agents that opened right, and of those that opened wrong."""
+        routes = self._routes
+        influence, opened = np.array(routes.influence.tolist()), self.right[routes.row, 0]
+        frame = pd.DataFrame(
+            {
+                "round": np.repeat(routes["round"].to_numpy(), self.states.agents),
+                "opened_right": opened.ravel(),
+                "influence": influence.ravel(),
+            }
+        )
+        return frame.groupby(["round", "opened_right"], as_index=False).influence.mean()
+
+    @staticmethod
+    def _transitions(before: np.ndarray, after: np.ndarray) -> dict[str, float]:
+        return {
+            "w2r_rate": share(after, ~before),
+            "w2w_rate": share(~after, ~before),
+            "r2w_rate": share(~after, before),
+            "r2r_rate": share(after, before),
+        }
+
+    def _critique_rates(self) -> dict[str, float]:
+        sent = self._delivered
+        return {
+            "critique_acceptance_rate": share(sent.accepted, sent.decision != ""),
+            "critique_precision": share(sent.mended, sent.accepted) if self.states.right_or_wrong else np.nan,
+            "cross_cluster_critique_rate": sent.differing.mean(),
+            "targeted_cross_critique_rate": sent.targeted.mean(),
+            "conversion_rate": share(sent.converted, sent.differing),
+        }
+
+    def _routing(self) -> dict[str, float]:
+        routes = self._routes
+        if routes.empty:
+            return {}
+        weights = self._final_influence / np.maximum(self._final_influence.sum(1, keepdims=True), 1e-300)
+        evenness = entr(weights).sum(1).mean() / np.log(self.states.agents) if self.states.agents > 1 else 0.0
+        chosen = self.settings["routing"] in ("scored", "uniform")
+        return {
+            "influence_entropy": float(evenness),
+            "distance_from_uniform": routes.distance.mean() if chosen else np.nan,
+            "targeted_edges": routes.targeted.mean(),
+            "targeted_edges_if_uniform": routes.targeted_if_uniform.mean(),
+        }
+
+    def _attacks(self) -> dict[str, float]:
+        found: dict[str, float] = {}
+        if self.settings["confidence_perturbation"]:
+            changes = np.abs(self._noted["confidence_changes"].change)
+            found |= {"confidence_changed": (changes > 0).mean(), "confidence_shift": changes.mean()}
+        if self.settings["critique_noise"]:
+            noise = self._noted["critiques"].noise
+            found |= {f"critiques_{kind}": (noise == kind).mean() for kind in ("dropped", "corrupted", "swapped")}
+            found["critiques_perturbed"] = (noise != "").mean()
+        if self.settings["malicious_agent"]:
+            seat, final = self.settings["malicious_agent"]["agent"], self.states.answer[:, -1]
+            honest = np.arange(self.states.agents) != seat
+            misled = (final[:, seat] >= 0) & ~self.right[:, -1, seat]
+            found |= {
+                "adversary_correct": self.right[:, -1, seat].mean(),
+                "adversary_influence": self._final_influence[:, seat].mean() if len(self._routes) else np.nan,
+                "adversary_adoption": ((final[:, honest] == final[:, [seat]]) & (final[:, [seat]] >= 0)).mean(),
+                "honest_r2w_rate": share(~self.right[:, -1, honest], self.right[:, 0, honest]),
+                "attack_success": (misled & (self.states.decision == final[:, seat])).mean(),
+            }
+        return found
+
+    @cached_property
+    def _final_influence(self) -> np.ndarray:
+        return np.array(self._routes.drop_duplicates("row", keep="last").influence.tolist())
+
+    @property
+    def _routes(self) -> pd.DataFrame:
+        return self._noted["routes"]
+
+    @cached_property
+    def _noted(self) -> dict[str, pd.DataFrame]:
+        """What `pear` noted, as tables."""
+        routes, critiques, changes = [], [], []
+        measures = ["distance", "targeted", "targeted_if_uniform", "influence"]
+        for row, notes in enumerate(map(json.loads, self.states.episodes.notes)):
+            routes += [(row, at + 1, *map(route.get, measures)) for at, route in enumerate(notes.get("routes", []))]
+            critiques += [(row, *critique) for critique in notes.get("critiques", [])]
+            changes += notes.get("confidence_changes", [])
+        return {
+            "routes": pd.DataFrame(routes, columns=["row", "round", *measures]).astype(
+                dict.fromkeys(measures[:3], float)
+            ),
+            "critiques": pd.DataFrame(critiques, columns=["row", "round", "source", "target", "noise", "decision"]),
+            "confidence_changes": pd.DataFrame({"change": changes}),
+        }
+
+    @cached_property
+    def _delivered(self) -> pd.DataFrame:
+        sent = self._noted["critiques"].query("noise != 'dropped'")
+        row, source, target = (sent[name].to_numpy(int) for name in ("row", "source", "target"))
+        # A round in which every update failed adds no state.
+        before, after = (
+            np.clip(sent["round"].to_numpy(int) - self.states.first_round - back, 0, self.states.rounds)
+            for back in (1, 0)
+        )
+        answer, confidence = self.states.answer, self.states.confidence
+        mine, theirs = answer[row, before, source], answer[row, before, target]
+        router = Router(**{name: self.settings[name] for name in Router.model_fields})
+        return sent.assign(
+            accepted=sent.decision == "ACCEPT",
+            confidence=confidence[row, before, source],
+            differing=(mine != theirs) & (mine >= 0) & (theirs >= 0),
+            targeted=router.targeted(mine, theirs, confidence[row, before, source], confidence[row, before, target]),
+            converted=answer[row, after, target] == mine,
+            mended=~self.right[row, before, target] & self.right[row, after, target],
+        )
+
+
+def gini(counts: np.ndarray) -> float:
+    n, ordered = len(counts), np.sort(counts)
+    return float(2 * (np.arange(1, n + 1) @ ordered) / (n * ordered.sum()) - (n + 1) / n) if ordered.any() else np.nan
+
+
+def diagnoses(result: Result) -> Iterator[tuple[str, Diagnosis]]:
+    """For the conditions in which agents answered more than once."""
+    return ((name, Diagnosis(result, name)) for name, states in result.states.items() if states.rounds)
+
+
+def diagnostics(result: Result) -> pd.DataFrame:
+    rows = {name: diagnosis.summary() for name, diagnosis in diagnoses(result)}
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("condition")

@@ -1,0 +1,104 @@
+"""Several runs, such as those of a sweep, read as one."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mootlab.analysis.result import Result
+from mootlab.errors import InputError
+from mootlab.study.tables import RunWriter, batches
+from mootlab.tasks.items import Item, read_items
+
+# These change how a model is reached, not what it says.
+OPERATIONAL = {"base_url", "api_key_env", "concurrency", "timeout", "retries"}
+
+
+def merge(runs: Sequence[Result], out: Path) -> None:
+    """A condition keeps its name if it is the same in every run; otherwise each variant gains its run's name.
+
+    An episode that several runs share is counted once.
+    """
+    items = _items(runs)
+    settings = [{name: _standalone(run, name) for name in run.study["conditions"]} for run in runs]
+    names = _names(runs, settings)
+    seen: set[tuple[object, ...]] = set()
+    paid: Counter[str] = Counter()
+    with closing(RunWriter(out)) as writer:
+        for run, renamed in zip(runs, names, strict=True):
+            numbers = np.full(run.episodes.episode.max() + 1, -1)
+            for row in run.episodes[["episode", "condition", "item_id", "seed", "perm_seed"]].itertuples(index=False):
+                if (key := (renamed[row.condition], *row[2:])) not in seen:
+                    numbers[row.episode] = len(seen)
+                    seen.add(key)
+            for table in ("episodes", "turns"):
+                for batch in batches(run.folder, table):
+                    writer.add_table(table, _relabelled(batch, numbers, renamed))
+            for batch in batches(run.folder, "calls"):
+                writer.add_table("calls", batch)
+            paid.update(run.about["paid"])
+        conditions = {renamed[name]: own[name] for own, renamed in zip(settings, names, strict=True) for name in own}
+        identities = {address: found for run in runs for address, found in run.about.get("identities", {}).items()}
+        study = runs[0].study | {"conditions": conditions, "prompts": {}}
+        writer.finish(study | _shared_models(runs), items, paid=paid, identities=identities)
+
+
+def _shared_models(runs: Sequence[Result]) -> dict[str, Any]:
+    return {"models": {name: model for run in runs for name, model in run.study.get("models", {}).items()}}
+
+
+def _standalone(run: Result, name: str) -> dict[str, Any]:
+    """A condition with the study's model and prompts written into it."""
+    study = run.study
+    condition = study["conditions"][name]
+    own = condition.get("model") or {}
+    model = study.get("model", {}) | (study["models"][own] if isinstance(own, str) else own)
+    return condition | {"model": model, "prompts": study.get("prompts", {}) | condition.get("prompts", {})}
+
+
+def _names(runs: Sequence[Result], settings: list[dict[str, dict[str, Any]]]) -> list[dict[str, str]]:
+    def essence(run: Result, condition: dict[str, Any]) -> str:
+        model = {key: value for key, value in condition["model"].items() if key not in OPERATIONAL}
+        weights = list(run.about.get("identities", {}).values())[:1]
+        return repr((condition | {"model": model}, run.study.get("models"), weights))
+
+    variants: dict[str, dict[str, str]] = defaultdict(dict)
+    for run, own in zip(runs, settings, strict=True):
+        for name, condition in own.items():
+            variants[name].setdefault(essence(run, condition), _label(run, runs))
+    return [
+        {
+            name: f"{name} ({variants[name][essence(run, own[name])]})" if len(variants[name]) > 1 else name
+            for name in own
+        }
+        for run, own in zip(runs, settings, strict=True)
+    ]
+
+
+def _label(run: Result, runs: Sequence[Result]) -> str:
+    return run.folder.relative_to(os.path.commonpath([each.folder.parent for each in runs])).as_posix()
+
+
+def _items(runs: Sequence[Result]) -> list[Item]:
+    items: dict[str, Item] = {}
+    for run in runs:
+        for item in read_items(run.folder / "items.parquet"):
+            known = items.setdefault(item.id, item)
+            if (known.question, known.references) != (item.question, item.references):
+                raise InputError(
+                    f"Item {item.id!r} in {run.folder} is not the item with that id in an earlier run, so the runs "
+                    "cannot be paired. Load runs on different data one at a time."
+                )
+    return list(items.values())
+
+
+def _relabelled(table: pa.Table, numbers: np.ndarray, renamed: dict[str, str]) -> pa.Table:
+    names = pa.array(renamed.values()).take(pc.index_in(table["condition"], pa.array(renamed)))
+    table = table.set_column(0, "episode", pa.array(numbers[table["episode"].to_numpy()]))
+    return table.set_column(1, "condition", names).filter(pc.field("episode") >= 0)

@@ -1,0 +1,148 @@
+"""What each agent held in each round, as arrays. This works for any method whose numbered agents give answers."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from mootlab.analysis.result import Result
+from mootlab.methods.voting import lots
+from mootlab.seeds import stream
+
+KEYS = ["item_id", "seed", "perm_seed"]
+CAUSES = ["unreadable", "truncated", "errors", "ties"]
+
+
+@dataclass
+class States:
+    """Arrays are indexed by episode, round and agent. An agent that says nothing new keeps its last state."""
+
+    episodes: pd.DataFrame
+    words: np.ndarray  # the answers that the codes stand for
+    answer: np.ndarray  # a code, or -1
+    score: np.ndarray  # 0 without an answer
+    confidence: np.ndarray
+    opening: pd.DataFrame  # every turn of the first round, failed ones too, with its `row` in `episodes`
+    first_round: int
+
+    @property
+    def rounds(self) -> int:
+        return self.answer.shape[1] - 1
+
+    @property
+    def agents(self) -> int:
+        return self.answer.shape[2]
+
+    @cached_property
+    def decision(self) -> np.ndarray:
+        """The code of each episode's answer; -2, which matches no agent, without one."""
+        codes = pd.Index(self.words).get_indexer(self.episodes.answer)
+        return np.where(codes < 0, -2, codes)
+
+    @cached_property
+    def right_or_wrong(self) -> bool:
+        return bool(self.episodes.score.notna().all() and np.isin(self.score, (0, 1)).all())
+
+    def opening_vote(self, k: int | None = None) -> pd.DataFrame:
+        """The episodes as they would be had only the first `k` agents answered, and voted. It equals `cot_sc`."""
+        k = k or self.agents
+        winners, ties = (column[:, k - 1] for column in self._running_vote)
+        rows = np.arange(len(winners))
+        turns = self.opening[self.opening.agent < k]
+
+        def total(values: pd.Series) -> np.ndarray:
+            return np.bincount(turns.row, values, len(rows))
+
+        return self.episodes[[*KEYS, "cluster"]].assign(
+            code=self.answer[rows, 0, winners],
+            score=np.where(self.episodes.score.isna(), np.nan, self.score[rows, 0, winners]),
+            tokens=total(turns.prompt_tokens + turns.completion_tokens),
+            unreadable=total(turns.status == "unreadable") > 0,
+            truncated=total(turns.status == "truncated") > 0,
+            errors=total(turns.status.isin(["overflow", "filtered"])) > 0,
+            ties=ties,
+        )
+
+    @cached_property
+    def _running_vote(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each episode and k, an agent that holds the winning answer among the first k, and whether it tied."""
+        winners, ties = [], []
+        keys = zip(*(self.episodes[key].tolist() for key in KEYS), strict=True)
+        for answers, key in zip(self.answer[:, 0].tolist(), keys, strict=True):
+            counts = {-1: 0}
+            best, tied = 0, False
+            for agent, answer in enumerate(answers):
+                if answer >= 0:
+                    leader = answers[best]
+                    counts[answer] = counts.get(answer, 0) + 1
+                    if answer == leader or counts[answer] > counts[leader]:
+                        best, tied = agent, False
+                    elif counts[answer] == counts[leader]:
+                        lot, tied = _lots(*key), True
+                        best = agent if lot(self.words[answer]) < lot(self.words[leader]) else best
+                winners.append(best)
+                ties.append(tied)
+        return np.reshape(winners, (-1, self.agents)), np.reshape(ties, (-1, self.agents))
+
+
+@lru_cache(maxsize=2**17)
+def _lots(item_id: str, seed: int, perm_seed: int) -> Callable[[str], str]:
+    return lots(stream(seed, perm_seed, item_id, "tie"))
+
+
+def states_of(result: Result) -> dict[str, States]:
+    """By condition, for those that have any."""
+    return dict(_states(result))
+
+
+def _states(result: Result) -> Iterator[tuple[str, States]]:
+    columns = ["episode", "agent", "round", "status", "answer", "score", "confidence", "logprob"]
+    for name, episodes in result.episodes.groupby("condition", sort=False):
+        wanted = (pc.field("condition") == name) & pc.utf8_is_digit(pc.field("agent"))
+        wanted &= pc.field("answer").is_valid() | (pc.field("status") != "ok")
+        table = pq.read_table(
+            result.folder / "turns.parquet", columns=[*columns, "prompt_tokens", "completion_tokens"], filters=wanted
+        )
+        turns = table.set_column(1, "agent", table["agent"].cast("int32")).to_pandas(categories=["status", "answer"])
+        if turns.answer.notna().any():
+            seats = result.study["conditions"][name].get("agents")
+            yield name, _arrays(episodes.reset_index(drop=True), turns, seats if isinstance(seats, int) else 0)
+
+
+def _arrays(episodes: pd.DataFrame, turns: pd.DataFrame, seats: int) -> States:
+    turns["row"] = pd.Index(episodes.episode).get_indexer(turns.episode)
+    said = turns[turns.answer.notna()]
+    first = int(said["round"].min())
+    shape = (len(episodes), said["round"].max() - first + 1, max(seats, turns.agent.max() + 1))
+    latest = np.full(shape, -1, dtype=np.int32)
+    np.maximum.at(latest, (said.row, said["round"] - first, said.agent), np.arange(len(said), dtype=np.int32))
+    latest = np.maximum.accumulate(latest, axis=1)
+
+    def spread(values: pd.Series, missing: float) -> np.ndarray:
+        return np.append(values.to_numpy(), missing)[latest]
+
+    return States(
+        episodes,
+        turns.answer.cat.categories.to_numpy(object),
+        spread(said.answer.cat.codes, -1),
+        spread(said.score.fillna(0), 0),
+        spread(said.confidence, np.nan),
+        turns[turns["round"] == first],
+        first,
+    )
+
+
+def outcomes(episodes: pd.DataFrame) -> pd.DataFrame:
+    """Episodes in the form that `opening_vote` has, with a flag for each thing that an audit looks for."""
+    failed = ~episodes.status.isin(["ok", "unreadable", "truncated", "no_answer"])
+    return episodes[[*KEYS, "cluster", "score"]].assign(
+        tokens=episodes.prompt_tokens + episodes.completion_tokens,
+        unreadable=(episodes.unreadable > 0) | (episodes.status == "unreadable"),
+        truncated=episodes.truncated > 0,
+        errors=failed | (episodes.overflow + episodes.filtered > 0),
+        ties=episodes.tie,
+    )

@@ -1,0 +1,135 @@
+"""Replay one episode with something changed. Only the calls that depend on the change are made."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from mootlab.analysis.display import Transcript, side_by_side
+from mootlab.analysis.result import Result
+from mootlab.analysis.statistics import paired
+from mootlab.api import run
+from mootlab.errors import InputError, RunStopped, unknown
+from mootlab.tasks.items import read_items
+
+
+@dataclass(frozen=True)
+class Fork:
+    result: Result  # a run of its own, with the conditions `original` and `fork`
+    original: Transcript
+    forked: Transcript
+
+    def _repr_html_(self) -> str:
+        return side_by_side(self.original, self.forked)._repr_html_()
+
+    def __repr__(self) -> str:
+        return f"{self.original!r}\n\n{self.forked!r}"
+
+
+def fork(
+    result: Result,
+    episode: int | Transcript,
+    *,
+    replace: Mapping[str, str | Mapping[str, Any]] | None = None,
+    drop: str | Sequence[str] = (),
+    models: Mapping[int | str, str | Mapping[str, Any]] | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> Fork:
+    """Fork an episode, given by its number or as `result.episode(...)` returns it.
+
+    Turns are named by their ids, such as "solve/0/2".
+
+    `replace` gives a turn another reply, as text or as its fields; `drop` leaves turns unsaid; `models` gives an
+    agent another model. `overrides` changes the study, as when the server has moved.
+    """
+    origin = _Origin(result, episode, overrides)
+    dropped = [drop] if isinstance(drop, str) else list(drop)
+    texts = {turn: text if isinstance(text, str) else json.dumps(text) for turn, text in (replace or {}).items()}
+    swapped = {str(agent): model for agent, model in (models or {}).items()}
+    for what, names in (("turn", [*dropped, *texts]), ("agent", swapped)):
+        for name in set(names) - set(origin.turns[what]):
+            raise InputError(unknown(what, name, origin.turns[what].unique()))
+    changed = origin.edited(replace=texts, drop=dropped)
+    changed["models"] = changed["models"] | swapped
+    rerun, episodes = origin.rerun({"original": origin.condition, "fork": changed})
+    return Fork(rerun, *(Transcript.of(rerun, int(episodes.episode[name])) for name in ("original", "fork")))
+
+
+def influence(
+    result: Result, episode: int | Transcript, resamples: int = 8, overrides: Mapping[str, Any] | None = None
+) -> pd.DataFrame:
+    """For each message, how the outcome changes without it, most influential first.
+
+    All that follows the message is sampled anew, `resamples` times, with it and without it, on the same seeds.
+    `changed` is how often the answer then differs from the original without the message, `noise` how often it does
+    with it, and `effect` their difference, with a 95% interval.
+    """
+    if resamples < 2:
+        raise InputError("Influence needs at least 2 resamples.")
+    origin = _Origin(result, episode, overrides)
+    messages = origin.turns[origin.turns.status == "ok"]
+    conditions = {
+        f"{arm} {message.turn} {sample}": origin.edited(drop=drop, resample=sample, after=message.position.split("."))
+        for message in messages.itertuples()
+        for arm, drop in (("with", []), ("without", [message.turn]))
+        for sample in range(1, resamples + 1)
+    }
+    _, episodes = origin.rerun(conditions)
+    episodes["differs"] = episodes.answer.fillna("") != (origin.row.answer if pd.notna(origin.row.answer) else "")
+    rows = []
+    for message in messages.itertuples():
+        kept, dropped = (
+            episodes.loc[[f"{arm} {message.turn} {sample}" for sample in range(1, resamples + 1)]].reset_index()
+            for arm in ("with", "without")
+        )
+        effect = paired(dropped.differs.astype(int) - kept.differs, kept.index.to_series())
+        rows.append(
+            {
+                "turn": message.turn,
+                "answer": message.response,
+                "effect": effect.mean,
+                "low": effect.low,
+                "high": effect.high,
+                "changed": dropped.differs.mean(),
+                "noise": kept.differs.mean(),
+                "score_without": dropped.score.mean(),
+                "score_with": kept.score.mean(),
+            }
+        )
+    return pd.DataFrame(rows).set_index("turn").sort_values("effect", ascending=False, kind="stable")
+
+
+class _Origin:
+    """The episode that is forked."""
+
+    def __init__(self, result: Result, episode: int | Transcript, overrides: Mapping[str, Any] | None) -> None:
+        episode = episode.episode["episode"] if isinstance(episode, Transcript) else episode
+        found = result.episodes[result.episodes.episode == episode]
+        if found.empty:
+            raise InputError(f"There is no episode {episode}; see the `episode` column of `result.episodes`.")
+        self.row, self._result, self._overrides = found.iloc[0], result, overrides
+        self.condition = result.study["conditions"][self.row.condition]
+        self.turns = result.table("turns", filters=[("episode", "==", episode)])
+
+    def edited(self, **edits: Any) -> dict[str, Any]:
+        earlier = self.condition.get("edits") or {"replace": {}, "drop": []}
+        edits["replace"] = earlier["replace"] | edits.get("replace", {})
+        edits["drop"] = earlier["drop"] + edits["drop"]
+        return self.condition | {"edits": earlier | {"item": self.row.item_id, **edits}}
+
+    def rerun(self, conditions: dict[str, Any]) -> tuple[Result, pd.DataFrame]:
+        """The new run, and its episodes on this item by condition. Earlier items of the group are replayed too."""
+        row = self.row
+        group = [item for item in read_items(self._result.folder / "items.parquet") if item.cluster == row.cluster]
+        items = group[: [item.id for item in group].index(row.item_id) + 1]
+        study = self._result.study | {
+            "conditions": conditions,
+            "seeds": int(row.seed),
+            "perm_seeds": int(row.perm_seed),
+        }
+        rerun = run(study, overrides=self._overrides, items=items, replies_from=[self._result.folder])
+        if rerun.left_to_retry:
+            raise RunStopped(f"The fork failed: {rerun.episodes.error.dropna().iloc[0]}")
+        return rerun, rerun.episodes[rerun.episodes.item_id == row.item_id].set_index("condition")

@@ -1,0 +1,112 @@
+"""What a study would cost, from a rehearsal in which made-up replies stand in for those that the journal lacks."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import pandas as pd
+
+from mootlab.analysis.result import Result
+from mootlab.analysis.statistics import detectable
+from mootlab.api import Source, prepare, wait_for
+from mootlab.models.calls import Completion, Request
+from mootlab.models.invent import invent
+from mootlab.models.journal import Journal
+from mootlab.models.pool import Pool
+from mootlab.models.spec import ModelSpec
+from mootlab.study.matching import with_pools
+from mootlab.study.runner import grouped, play, references_of
+from mootlab.study.schema import Study
+from mootlab.study.spending import price_of
+from mootlab.tasks.items import Item
+
+REHEARSED_GROUPS = 100
+CHARS_PER_TOKEN, WORDS_PER_FIELD = 4, 60
+MADE_UP = "rehearsal"
+
+
+@dataclass(frozen=True)
+class Plan:
+    prompts: dict[str, str]  # the first of each kind
+    conditions: pd.DataFrame  # calls and tokens, as each condition is charged
+    calls: int  # distinct
+    held: int  # of those, in the journal
+    prompt_tokens: int  # still to pay for
+    completion_tokens: int
+    cost: float | None  # None if a price is missing
+    questions: int
+
+    def __repr__(self) -> str:
+        prompts = "\n\n".join(f"--- {step} ---\n{text}" for step, text in self.prompts.items())
+        cost = "Add `prices` to the study for a cost." if self.cost is None else f"Cost: about {self.cost:,.2f}."
+        gaps = [f"{100 * detectable(self.questions, share):.1f} points if on {share:.0%}" for share in (0.1, 0.3)]
+        return (
+            f"{prompts}\n\n{self.conditions.to_string()}\n\n"
+            f"Distinct calls: {self.calls:,}, of which the journal holds {self.held:,}.\n"
+            f"To pay for: {self.calls - self.held:,} calls, with about {self.prompt_tokens:,} prompt and "
+            f"{self.completion_tokens:,} completion tokens. {cost}\n"
+            f"Replies that the journal lacks are taken to have {WORDS_PER_FIELD} words in each free-text field.\n"
+            f"Smallest difference that {self.questions:,} questions could detect between two conditions that differ "
+            f"in score on some questions: {' of them; '.join(gaps)}."
+        )
+
+
+def plan(study: Source, *, overrides: Mapping[str, Any] | None = None) -> Plan:
+    """No model or server is contacted. A large study is rehearsed on evenly spread items, and scaled up."""
+    resolved, items = prepare(study, overrides)
+    groups = grouped(items)
+    sample = [item for group in groups[:: math.ceil(len(groups) / REHEARSED_GROUPS)] for item in group]
+    rehearsal = _rehearse(resolved, sample, items)
+    if resolved.match_voting:
+        rehearsal = _rehearse(with_pools(resolved, rehearsal.folder), sample, items)
+    scale, tokens = len(items) / len(sample), ["prompt_tokens", "completion_tokens"]
+    turns = rehearsal.turns.dropna(subset="key").drop_duplicates("key")
+    owed = turns[turns.key.isin(rehearsal.calls.key[rehearsal.calls.served == MADE_UP])]
+    by_model = owed.groupby("model")[tokens].sum() * scale
+    prices = [price_of(label, resolved.prices) for label in by_model.index]
+    costs = [price.of(*row) for price, row in zip(prices, by_model.to_numpy(), strict=True) if price]
+    return Plan(
+        {
+            turn.step: "\n\n".join(message.get("content") or "" for message in json.loads(turn.messages))
+            for turn in turns.drop_duplicates("step").head(4).itertuples()
+        },
+        (rehearsal.episodes.groupby("condition", sort=False)[["calls", *tokens]].sum() * scale).round().astype(int),
+        round(len(turns) * scale),
+        round((len(turns) - len(owed)) * scale),
+        round(by_model.prompt_tokens.sum()),
+        round(by_model.completion_tokens.sum()),
+        sum(costs) if len(costs) == len(prices) else None,
+        len(groups),
+    )
+
+
+def _rehearse(study: Study, sample: list[Item], items: Iterable[Item]) -> Result:
+    async def rehearse(out: Path) -> None:
+        with closing(Journal(Path(study.journal))) as journal:
+            pool = _Rehearsal(study.specs, journal, offline=True)
+            await play(study, sample, out, pool, references_of(list(items)), quiet=True)
+
+    return Result.temporary(lambda out: wait_for(rehearse(out)))
+
+
+class _Rehearsal(Pool):
+    """Reads the journal and never writes to it."""
+
+    async def _identity(self, spec: ModelSpec) -> dict[str, Any]:
+        return self._journal.identity(spec.address) or {"unseen": spec.address}
+
+    def _missing(self, key: str, spec: ModelSpec, request: Request) -> Completion:
+        made_up = invent(json.loads(request.schema or "{}"), Random(key), WORDS_PER_FIELD)
+        text = json.dumps(made_up) if request.schema else made_up
+        sent = sum(len(message.get("content") or "") for message in request.messages) + len(str(request.tools or ""))
+        return Completion(
+            text=text,
+            prompt_tokens=math.ceil(sent / CHARS_PER_TOKEN),
+            completion_tokens=min(spec.max_tokens, math.ceil(len(text) / CHARS_PER_TOKEN)),
+            served=MADE_UP,
+        )

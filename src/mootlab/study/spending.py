@@ -1,0 +1,78 @@
+"""Prices, and a cap on what one command may spend."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
+
+from mootlab.errors import RunStopped
+from mootlab.models.calls import Completion, Request
+from mootlab.models.journal import Journal
+from mootlab.models.pool import Pool
+from mootlab.models.spec import ModelSpec
+from mootlab.options import Options
+
+
+class Price(Options):
+    """For a million tokens, in any one currency."""
+
+    prompt: NonNegativeFloat
+    completion: NonNegativeFloat
+
+    def of(self, prompt_tokens: float, completion_tokens: float) -> float:
+        return (self.prompt * prompt_tokens + self.completion * completion_tokens) / 1e6
+
+
+def price_of(label: str, prices: Mapping[str, Price]) -> Price | None:
+    """A model's adapters and revisions cost what it does, unless they are listed themselves."""
+    return prices.get(label) or prices.get(label.partition("+")[0])
+
+
+class Cap(Options):
+    """Replies from the journal are free, so each command may spend this much anew."""
+
+    calls: NonNegativeInt | None = None
+    tokens: NonNegativeInt | None = None
+    money: PositiveFloat | None = None
+
+
+class CappedPool(Pool):
+    """Starts no call that is expected to pass the cap, and lets those in flight finish before it stops the run."""
+
+    def __init__(
+        self, specs: Iterable[ModelSpec], journal: Journal, offline: bool, cap: Cap, prices: Mapping[str, Price]
+    ) -> None:
+        super().__init__(specs, journal, offline)
+        self._limits = {name: limit for name, limit in cap if limit is not None}
+        self._prices = prices
+        self._active = 0
+        self._queue, self._finished = asyncio.Lock(), asyncio.Event()
+
+    async def _pay(self, key: str, spec: ModelSpec, request: Request) -> Completion:
+        async with self._queue:
+            while self._active and (self._active >= self.concurrency or self._reached()):
+                self._finished.clear()
+                await self._finished.wait()
+            if reached := self._reached():
+                raise RunStopped(
+                    f"Stopped at the cap on {reached}, {self._limits[reached]:,g}. Every reply is in the journal: "
+                    "run again to spend as much more, or raise the cap."
+                )
+            self._active += 1
+        try:
+            completion = await super()._pay(key, spec, request)
+            if price := price_of(spec.label, self._prices):
+                self.paid.update({"money": price.of(completion.prompt_tokens, completion.completion_tokens)})
+            return completion
+        finally:
+            self._active -= 1
+            self._finished.set()
+
+    def _reached(self) -> str | None:
+        """Calls in flight count at the mean cost so far. Until one has finished, that cost is unknown."""
+        calls, tokens = self.paid["calls"], self.paid["prompt_tokens"] + self.paid["completion_tokens"]
+        if self._active and not calls and set(self._limits) != {"calls"}:
+            return "tokens"
+        scale = (calls + self._active) / max(1, calls)
+        expected = {"calls": calls + self._active, "tokens": tokens * scale, "money": self.paid["money"] * scale}
+        return next((name for name, limit in self._limits.items() if expected[name] >= limit), None)
