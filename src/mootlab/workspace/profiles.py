@@ -7,7 +7,6 @@ from typing import Any
 
 from mootlab.errors import InputError, unknown
 from mootlab.study.files import read_yaml
-from mootlab.study.schema import Study
 
 
 def root() -> Path:
@@ -39,12 +38,22 @@ def study_file(study: str) -> Path:
     return Path(study if study.endswith((".yaml", ".yml")) else f"studies/{study}.yaml")
 
 
-def profiled(study: str, env: Mapping[str, Any], overrides: Mapping[str, Any] | None = None) -> Study:
-    """A study as the profile sets it: first for all studies, then for this one, then the endpoint, then `overrides`."""
-    file, studies = study_file(study), env.get("studies") or {}
-    settings = {**(studies.get("all") or {}), **(studies.get(file.stem) or {})}
+def settings_for(study: str, env: Mapping[str, Any]) -> dict[str, Any]:
+    """The profile's overrides: first for all studies, then for this one, then the endpoint."""
+    studies = env.get("studies") or {}
+    settings = {**(studies.get("all") or {}), **(studies.get(study_file(study).stem) or {})}
     if env.get("base_url"):
+        settings = {key: value for key, value in settings.items() if key != "model.backend"}
         settings |= {"model.base_url": env["base_url"], "model.name": None}
     if env.get("model"):
         settings["model.name"] = env["model"]
-    return Study.read(file, settings | dict(overrides or {}))
+    return settings
+
+
+def sidecar(product: Path) -> Path:
+    """Where Ploomber records what a product was built from."""
+    return product.with_name(f".{product.name}.metadata")
+
+
+if __name__ == "__main__":
+    print(environment()["profile"])

@@ -10,13 +10,14 @@ from typing import Any
 
 from mootlab import api
 from mootlab.analysis.result import Result
-from mootlab.analysis.section import Section
+from mootlab.analysis.section import VIEWER, Section, page
+from mootlab.analysis.viewer import write_viewer
 from mootlab.errors import InputError, RunStopped, unknown
 from mootlab.study.files import parse_overrides
 from mootlab.study.schema import Study
 from mootlab.tasks.data import load_items
 from mootlab.tasks.items import Item, read_items, write_items
-from mootlab.workspace.profiles import environment, profiled, root, study_file
+from mootlab.workspace.profiles import environment, root, settings_for, sidecar, study_file
 
 
 class Stage:
@@ -62,7 +63,7 @@ class Stage:
     def study(self, study: str, overrides: Mapping[str, Any] | None = None) -> Study:
         """studies/STUDY.yaml under the profile and the notebook's parameters. An override of None is ignored."""
         given = {key: value for key, value in (overrides or {}).items() if value is not None}
-        return profiled(study, self.env, given | self._overrides)
+        return Study.read(study_file(study), settings_for(study, self.env) | given | self._overrides)
 
     def items(self, study: str) -> list[Item]:
         """In the pipeline, the items that the data stage wrote for the study."""
@@ -71,9 +72,16 @@ class Stage:
         return load_items(self.study(study).data)
 
     def write_items(self, study: str) -> list[Item]:
-        items = self.items(study)
+        """Offline, items that were fetched for the same `data` block are kept, so that no source is contacted."""
+        data, file = self.study(study).data, self.data / f"{study_file(study).stem}.parquet"
+        asked = file.with_suffix(".json")
+        if self.env.get("offline") and not data.path and asked.exists() and asked.read_text() == data.model_dump_json():
+            return read_items(file)
+        items = load_items(data)
         self.data.mkdir(parents=True, exist_ok=True)
-        write_items(items, self.data / f"{study_file(study).stem}.parquet")
+        asked.unlink(missing_ok=True)
+        write_items(items, file)
+        asked.write_text(data.model_dump_json())
         return items
 
     def run(
@@ -97,18 +105,34 @@ class Stage:
             raise RunStopped(f"{result.left_to_retry} episodes of {study} are left to retry. Run this stage again.")
         return result
 
-    def publish(self, section: Section) -> Section:
-        """Save a section's figures and tables in the stage's report folder."""
+    @property
+    def viewer(self) -> str:
+        """Where the assembled report finds this stage's page of episodes."""
+        return f"{self._name}/{VIEWER}"
+
+    def publish(self, section: Section, result: Result | None = None) -> Section:
+        """Save a section's figures and tables in the stage's report folder, with a page of the result's episodes."""
         if "report" in self._product:
             shutil.rmtree(self.report, ignore_errors=True)
-        section.source += f" Rebuild: papermill notebooks/{self._name}.ipynb - -p profile {self.profile} >/dev/null"
+            section.source += f" Rebuild: mootlab profile {self.profile} && ploomber task {self._name} --force"
         section.save(self.report)
+        if result:
+            write_viewer(result, self.report / VIEWER)
         return section
 
-
-def sidecar(product: Path) -> Path:
-    """Where Ploomber records what a product was built from."""
-    return product.with_name(f".{product.name}.metadata")
+    def assemble(self, tasks: Sequence[str], verdict: Sequence[str]) -> str:
+        """Write the report from the sections that these stages published. Returns its verdict and its path."""
+        files = [Path("reports", self.profile, task, "section.html") for task in tasks]
+        for missing in (file for file in files if not file.exists()):
+            raise InputError(f"There is no {missing} yet. Run `ploomber build` first.")
+        about = Section("About this report")
+        about.say(self.env.get("about") or f"Built with the {self.profile} profile.")
+        path = self.product("page", "report.html")
+        sections = [about.html(), *(file.read_text("utf-8") for file in files)]
+        path.write_text(page("Do models do better together?", sections), "utf-8")
+        closing = "\n".join([*verdict, f"The report is {path}\n"])
+        self.product("verdict", "verdict.txt").write_text(closing, "utf-8")
+        return closing
 
 
 def _refuse_misspelt_parameters(cells: Sequence[str]) -> None:

@@ -1,0 +1,62 @@
+"""What pipeline.yaml calls. Ploomber sees changes to notebooks and parameters only, so `watch` hashes the rest."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from mootlab.seeds import digest
+from mootlab.study.files import overridden, read_yaml
+from mootlab.workspace.profiles import environment, settings_for, study_file
+
+LIBRARY = Path(__file__).parents[1]
+
+
+def watch(studies: Sequence[str] = (), paths: Sequence[str] = (), keys: Sequence[str] = ()) -> list[str]:
+    """`PATH@HASH` for the library, each study, the files that it names and `paths`; then a hash of their settings.
+
+    `keys` names the blocks of the profile, other than `studies`, that the task reads.
+    """
+    env = environment()
+    found = [*map(Path, paths), *(file for study in studies for file in _files_of(study, env))]
+    settings = [settings_for(study, env) for study in studies] + [env.get(key) for key in keys]
+    stamps = [f"{path.as_posix()}@{_content(path)}" for path in dict.fromkeys(found)]
+    return [f"{Path(os.path.relpath(LIBRARY)).as_posix()}@{_library()}", *stamps, digest(repr(settings))[:16]]
+
+
+def tee(task: Any) -> None:
+    """Shows a notebook's progress while the pipeline builds."""
+    task.executor_params.update(stdout_file=sys.stdout, stderr_file=sys.stderr, progress_bar=False)
+
+
+def _files_of(study: str, env: dict[str, Any]) -> Iterator[Path]:
+    """The study's file, and the data, prompts, weights and adapters that it names."""
+    file = study_file(study)
+    yield file
+    blocks = [overridden(read_yaml(file), settings_for(study, env))]
+    for block in blocks:
+        for key, value in block.items():
+            inner = value if isinstance(value, list) else [value]
+            blocks += [each for each in inner if isinstance(each, dict)]
+            if isinstance(value, str) and (key in ("path", "adapter") or value.endswith((".j2", ".gguf"))):
+                places = [Path(os.path.relpath(folder / value)) for folder in (file.parent, Path())]
+                yield from [place for place in places if place.exists()][:1]
+
+
+@cache
+def _library() -> str:
+    return _content(LIBRARY)
+
+
+def _content(path: Path) -> str:
+    total = hashlib.sha256()
+    for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+        if file.is_file() and not {"__pycache__", ".ipynb_checkpoints"} & set(file.parts):
+            with file.open("rb") as opened:
+                total.update(
+                    file.relative_to(path).as_posix().encode() + hashlib.file_digest(opened, "sha256").digest()
+                )
+    return total.hexdigest()[:16]
