@@ -1,0 +1,55 @@
+"""The plots of a folder of evaluated files, which are named OPTION_DATASET_repeatK.json."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import seaborn as sns
+
+from mootlab.analysis.output import Plot, canvas, save, styled
+from mootlab.formats.mallm.files import Record, without_repeat
+
+
+def save_plots(files: Mapping[Path, Sequence[Record]], stats: Mapping[Path, Mapping[str, Any]], folder: Path) -> None:
+    """A value that a file lacks, such as a baseline's turns, is left out."""
+    fields = ["turns", "clockSeconds", "decisionSuccess"]
+    samples = pd.DataFrame(
+        _labels(file) | {field: record.get(field) for field in fields} for file in files for record in files[file]
+    ).astype(dict.fromkeys(fields, float))
+    means = pd.DataFrame(
+        _labels(file) | {"key": key, "score": found["averageScore"]}
+        for file in stats
+        for key, found in stats[file].items()
+    )
+    parts: dict[str, Plot | pd.DataFrame] = {}
+    for name, field, label, draw, options in (
+        ("turns_distribution", "turns", "Turns", sns.violinplot, {"cut": 0}),
+        ("clock_seconds", "clockSeconds", "Seconds (mean ± SD)", sns.barplot, {"errorbar": "sd"}),
+        ("decision_success", "decisionSuccess", "Share decided", sns.barplot, {"errorbar": None}),
+    ):
+        if samples[field].notna().any():
+            parts[name] = _plot(samples.dropna(subset=field), field, label, draw, **options)
+    save(folder, parts)
+    for key, rows in means.groupby("key"):
+        name = re.sub(r"[^\w-]", "_", f"{key}_score")
+        save(folder, {name: _plot(rows, "score", f"{key} (mean ± SD over repeats)", sns.barplot, errorbar="sd")})
+        save(folder, {name: rows.groupby(["option", "dataset"]).score.agg(["mean", "std", "count"])})
+
+
+def _labels(file: Path) -> dict[str, str]:
+    stem, ablation, _ = without_repeat(file)[0].partition("-ablation")
+    option, _, dataset = stem.rpartition("_")
+    return {"option": (option or dataset) + ablation, "dataset": dataset if option else ""}
+
+
+@styled
+def _plot(rows: pd.DataFrame, column: str, label: str, draw: Any, **options: Any) -> Plot:
+    bars = len(rows[["option", "dataset"]].drop_duplicates())
+    figure, axes = canvas(size=(6.4, 1.2 + 0.4 * bars))
+    draw(rows, x=column, y="option", hue="dataset" if rows.dataset.any() else None, orient="h", ax=axes, **options)
+    axes.set(xlabel=label, ylabel="")
+    if axes.get_legend():
+        sns.move_legend(axes, "upper left", bbox_to_anchor=(1, 1))
+    return figure
