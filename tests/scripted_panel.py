@@ -2,6 +2,10 @@
 
 import json
 import re
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import parse_qs, urlsplit
 
 import mootlab
 
@@ -37,3 +41,32 @@ class Played:
 
     def prompt(self, turn):
         return "\n".join(message["content"] for message in json.loads(self.turns.messages[turn]))
+
+
+@contextmanager
+def stand_in(reply=None):
+    """A service on loopback that answers with its `reply`, and keeps each query or posted body in `asked`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.answer(parse_qs(urlsplit(self.path).query))
+
+        def do_POST(self):
+            self.answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+
+        def answer(self, asked):
+            server.asked.append(asked)
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps(server.reply).encode())
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.asked, server.reply, server.url = [], reply, f"http://127.0.0.1:{server.server_port}/api"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()

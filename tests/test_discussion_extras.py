@@ -1,12 +1,9 @@
 import json
 import re
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import count
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from scripted_panel import Played, own_answer, says, seat
+from scripted_panel import Played, own_answer, says, seat, stand_in
 
 import mootlab
 from mootlab.methods.discussion import ALTERATIONS, RETRIEVERS
@@ -15,24 +12,9 @@ from mootlab.methods.discussion import ALTERATIONS, RETRIEVERS
 @pytest.fixture
 def wiki():
     """Answers like MediaWiki's search generator, whose pages come unordered with their rank as `index`."""
-
-    class Search(BaseHTTPRequestHandler):
-        def do_GET(self):
-            server.asked.append(parse_qs(urlsplit(self.path).query))
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps(server.reply).encode())
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Search) as server:
-        pages = [{"index": 2, "extract": "Zero adds nothing & more."}, {"index": 1, "extract": "Filler.\n" * 9}]
-        server.asked, server.reply = [], {"batchcomplete": True, "query": {"pages": pages}}
-        server.url = f"http://127.0.0.1:{server.server_port}/w/api.php"
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    pages = [{"index": 2, "extract": "Zero adds nothing & more."}, {"index": 1, "extract": "Filler.\n" * 9}]
+    with stand_in({"batchcomplete": True, "query": {"pages": pages}}) as server:
         yield server
-        server.shutdown()
 
 
 def test_eight_votes_are_held_and_only_the_anonymous_one_decides(study, endpoint):

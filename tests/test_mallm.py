@@ -2,9 +2,11 @@ import json
 import os
 import re
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
-from scripted_panel import says, seat
+import yaml
+from scripted_panel import says, seat, stand_in
 from simulator import error
 from typer.testing import CliRunner
 
@@ -15,13 +17,15 @@ from mootlab.errors import InputError, RunStopped
 from mootlab.formats.mallm import samples as sampling
 from mootlab.formats.mallm.config import Config
 from mootlab.formats.mallm.templates import TEMPLATES
+from mootlab.methods.discussion import GENERATORS, PERSONAS, PROTOCOLS, RETRIEVERS
 
 OPTIONS = ["red", "green", "blue"]
 
 
 @pytest.fixture(autouse=True)
-def _own_environment(monkeypatch):
-    monkeypatch.setattr(os, "environ", os.environ.copy())
+def _own_environment():
+    with patch.dict(os.environ):
+        yield
 
 
 def command(*words):
@@ -121,7 +125,8 @@ def test_every_extra_at_once_runs_and_evaluates(run, endpoint):
         assert len(ablation["globalMemory"]) == ablation["turns"] == len(record["globalMemory"])
     command("evaluate", "out.json", "--extensive")
     assert {"correct", "correct-facts", "wrong_challenge_higher"} < set(read("out-stats.json"))
-    assert len(mootlab.load(command("import", "out.json", "--out", "old") and "old").turns) == 20
+    command("import", "out.json", "--out", "old")
+    assert len(mootlab.load("old").turns) == 20
 
 
 @pytest.mark.parametrize("name", TEMPLATES)
@@ -254,9 +259,7 @@ def test_bad_samples_are_refused(run, samples, reason):
         run()
 
 
-def test_a_batch_skips_invalid_runs_and_feeds_plots_and_statistics(common, endpoint, monkeypatch):
-    posted = []
-    monkeypatch.setattr("mootlab.formats.mallm.running.post", lambda *sent: posted.append(sent))
+def test_a_batch_skips_invalid_runs_and_feeds_plots_and_statistics(common, endpoint):
     runs = [
         {"output_json_file_path": "out/vote.json", "decision_protocol": "simple_voting"},
         {"output_json_file_path": "out/bad.json", "discussion_paradigm": "memroy"},
@@ -264,9 +267,10 @@ def test_a_batch_skips_invalid_runs_and_feeds_plots_and_statistics(common, endpo
         {"output_json_file_path": "out/alone.json", "use_baseline": True},
     ]
     Path("batch.json").write_text(json.dumps({"name": "colours", "repeats": 2, "common": common, "runs": runs}))
-    done = command("batch", "batch.json", "hook")
+    with stand_in() as hook:
+        done = command("batch", "batch.json", hook.url)
     assert done.exit_code == 1 and re.findall(r"Run (\d) is invalid", done.output) == ["2", "3"]
-    assert [text for _, text in posted] == done.stdout.splitlines()
+    assert [sent["content"] for sent in hook.asked] == done.stdout.splitlines()
     names = [f"{stem}_colours_repeat{k}.json" for stem in ("alone", "vote") for k in (1, 2)]
     assert sorted(file.name for file in Path("out").glob("*.json")) == names
     assert len(endpoint.calls) == 2 * 4 * (6 + 3 + 1)
@@ -374,3 +378,15 @@ def test_the_shipped_study_reports_each_paradigm_and_protocol(endpoint):
     assert list(table.index.unique("paradigm")) == ["memory", "report"]
     assert table[["turns", "decided"]].eq(1).all(axis=None) and (table.seconds > 0).all()
     assert list(table.calls) == [2, 6, 6] * 2
+
+
+def test_the_manuals_examples_run(endpoint):
+    manual = (Path(__file__).parents[1] / "docs/mallm.md").read_text("utf-8")
+    studies = [yaml.safe_load(block) for block in re.findall(r"```yaml\n(.*?)```", manual, re.S)]
+    own = {"generator": "blunt", "personas": "sceptic", "decision": "veto", "retriever": "handbook", "challenge": True}
+    studies[0]["conditions"]["own"] = {"method": "discussion", **own}
+    with patch.dict(GENERATORS), patch.dict(PERSONAS), patch.dict(PROTOCOLS), patch.dict(RETRIEVERS):
+        exec(re.search(r"```python\n(.*?)```", manual, re.S)[1], {})
+        for study in studies:
+            result = mootlab.run(study, overrides={"model.base_url": endpoint.url, "data.limit": 1})
+            assert set(result.episodes.status) == {"ok"}

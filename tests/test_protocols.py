@@ -1,5 +1,6 @@
 import json
 import re
+from fractions import Fraction
 
 import pytest
 from hypothesis import given
@@ -79,7 +80,7 @@ def test_equal_candidates_do_not_split_the_vote(study, endpoint):
     answers = ["1/4", "0.25", "3"]
     endpoint.reply = voting(["0", "1", "2"], lambda call: says(call, answers[seat(call)]))
     played = Played(study, decision="simple_voting", max_turns=1)
-    assert (played.episode.answer, played.notes["decided"]) == ("1/4", True)
+    assert (Fraction(played.episode.answer), played.notes["decided"]) == (0.25, True)
 
 
 @pytest.mark.parametrize("decision", ["simple_voting", "judge"])

@@ -1,6 +1,7 @@
 """Ballots: the forms that they take, and pure tallies. A ballot is a list of numbers; candidates count from 0."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Annotated, Any, Literal
@@ -44,8 +45,11 @@ def totals(
     """Each answer's points. `pool` joins what one ballot gave to equal candidates, so they cannot split the vote."""
     total = dict.fromkeys(answers, 0.0)
     for ballot in points:
-        for answer in total:
-            total[answer] += pool([given for given, held in zip(ballot, answers, strict=True) if held == answer])
+        given = defaultdict(list)
+        for answer, share in zip(answers, ballot, strict=True):
+            given[answer].append(share)
+        for answer, shares in given.items():
+            total[answer] += pool(shares)
     return total
 
 

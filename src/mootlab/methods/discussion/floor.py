@@ -1,5 +1,6 @@
 """The messages of one discussion: who has heard which, and who holds what."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -51,9 +52,9 @@ class Floor:
     def best_supported(self) -> tuple[Turn | None, float]:
         """The solution that most seats back, the newer of equals, and their share."""
         positions = self.positions()
-        motions = [message.motion for message in positions]
-        best = max(positions, key=lambda message: (motions.count(message.motion), message.proposed), default=None)
-        return (best.turn, motions.count(best.motion) / len(self.seats)) if best else (None, 0.0)
+        support = Counter(message.motion for message in positions)
+        best = max(positions, key=lambda message: (support[message.motion], message.proposed), default=None)
+        return (best.turn, support[best.motion] / len(self.seats)) if best else (None, 0.0)
 
     async def speak(self, agent: Agent, act: Act, heard: Sequence[Message], round: int) -> Turn:
         ep, style = self.ep, self.options.style
