@@ -23,6 +23,7 @@ Scores = dict[str, float]
 Scorer = Callable[[str | None], Scores]
 
 NEED_NO_REFERENCE = ("answerability", "squad", "ifeval")
+READ_THE_ANSWER = ("multichoice", "includes_answer", "ifeval")
 VERDICTS = ("no_challenge", "challenge_failed", "challenge_higher", "challenge_lower", "challenge_same")
 
 Metric = Annotated[str, AfterValidator(lambda name: METRICS.known(name if name in METRICS else name.lower()))]
@@ -70,13 +71,11 @@ def _scorer(record: Record, item: Item, metrics: Sequence[str]) -> Scorer:
 
     @cache
     def scores(answer: str | None) -> Scores:
-        return {
-            key: value
-            for metric in usable
-            for key, value in measure(
-                metric, answer or None, item if metric in ("multichoice", "includes_answer", "ifeval") else worded
-            ).items()
-        }
+        response = (answer or "").replace("[UNKNOWN]", "UNKNOWN") or None  # MALLM's mark for "no answer"
+        found: Scores = {}
+        for metric in usable:
+            found |= measure(metric, response, item if metric in READ_THE_ANSWER else worded)
+        return found
 
     return scores
 

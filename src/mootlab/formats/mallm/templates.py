@@ -20,7 +20,7 @@ TEMPLATES: Registry[Template] = Registry(
     etpc=Template("Write one paraphrase of the text, using every paraphrase type listed.", "bleu"),
     wmt19_de_en=Template("Put this German text into English.", "bleu"),
     xsum=Template("Sum up the text in a single sentence.", "rouge"),
-    squad_v2=Template("Answer from the context. If it holds no answer, give [UNKNOWN].", "squad"),
+    squad_v2=Template("Answer from the context. If it holds no answer, answer UNKNOWN.", "squad"),
     musr=Template("Work out who did it, and give the suspect's full name.", "includes_answer"),
     math_lvl5=Template("Solve the problem. The answer is a number.", kind="math"),
     ifeval=Template("Do exactly what the prompt asks.", kind="text"),
