@@ -187,6 +187,7 @@ def test_schemas_are_converted_by_structure():
     ("file", "old", "new", "cause"),
     [
         ("agents.json", '"agent_id": "cat", "scenario"', '"agent_id": "cats", "scenario"', "Did you mean 'cat'"),
+        ("agents.json", "reachable_agents", "reachable_agent", "Did you mean 'reachable_agents'"),
         ("agents.json", '"human_id": "User"', '"human_id": "ann"', "an id of its own"),
         ("agents.json", '"integer"', '"int"', r"input_schema: not a schema, at \$.properties.depth"),
         ("agents.json", '"data_type": "integer"', '"$ref": "#/x"', "ref is not supported"),

@@ -148,17 +148,17 @@ def section(result: Result) -> Section:
     success, costs, talk, gaps = goal_success(played), cost(result, played), communication(result), differences(played)
     judges = result.table("turns", ["agent", "model"]).query("agent == 'judge'").model.dropna().unique()
     overall = success.xs("overall", level="measure")
-    part.say(
-        "Every assertion held in "
-        + "; ".join(f"{row.rate:.0%} of conversations for {name}" for name, row in overall.iterrows())
-        + f". The verdicts are a model's ({', '.join(judges) or 'none'}), and are only as good as it is."
-    )
     if len(control := played[played.method == "silent"]):
         passed = control.overall_gsr.mean()
         part.say(
             f"The judge passed {passed:.0%} of the control's conversations, in which nobody answers the user."
-            + (" It gives credit for nothing, so do not rely on its rates." if passed else "")
+            + (" It gives credit where none is due, so do not rely on the rates below." if passed else "")
         )
+    part.say(
+        "The judge passed every assertion in "
+        + "; ".join(f"{row.rate:.0%} of conversations for {name}" for name, row in overall.iterrows())
+        + f". The verdicts are a model's ({', '.join(judges) or 'none'}), and are only as good as it is."
+    )
     if len(gaps):
         clear = gaps[(gaps.measure == "overall") & (gaps.p < ALPHA)].pair
         part.say(

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal, Self
 
@@ -59,6 +60,15 @@ class Part(BaseModel):
     """Keys that nothing here uses are ignored, since these files are shared with other tools."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True, hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_misspelt_keys(cls, given: Any) -> Any:
+        """Ignoring `reachable_agent` would quietly leave a supervisor without its team."""
+        for key in sorted(given.keys() - cls.model_fields) if isinstance(given, dict) else ():
+            if close := get_close_matches(key.lower(), cls.model_fields.keys() - given, n=1, cutoff=0.88):
+                raise ValueError(unknown("key", key, close))
+        return given
 
 
 class Action(Part):
