@@ -224,7 +224,9 @@ def test_the_benchmark_is_fetched_from_its_pinned_commit(monkeypatch, tmp_path):
             load_items(DataSpec(name="aws_software"))
         server.shutdown()
     assert [item.id for item in fetched] == ["travel-0", "travel-1"]
-    assert load_items(DataSpec(name="aws_travel", path=str(served.parent))) == fetched
+    assert load_items(DataSpec(name="aws_travel")) == fetched
+    assert fetched[0].metadata["data_revision"] == scenarios.COMMIT
+    assert load_items(DataSpec(name="aws_travel", path=str(served.parent)))[1].question == fetched[1].question
 
 
 @pytest.mark.parametrize(

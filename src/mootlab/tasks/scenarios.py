@@ -20,7 +20,8 @@ P = TypeVar("P", bound=Part)
 
 MAX_BYTES = 50_000_000
 COMMIT = "cb82575c0846bb147423bebacc8597bc24196142"
-PUBLISHED = f"https://raw.githubusercontent.com/aws-samples/multiagent-collab-scenario-benchmark/{COMMIT}"
+REPOSITORY = "aws-samples/multiagent-collab-scenario-benchmark"
+PUBLISHED = f"https://raw.githubusercontent.com/{REPOSITORY}/{COMMIT}"
 DOMAINS = ("travel", "mortgage", "software")
 _PREFIX = re.compile(r"\s*(?:(user|agent)\s*:)?(.*)", re.I | re.S)
 
@@ -62,7 +63,7 @@ def read_folder(folder: Path, filename: str | None = None) -> list[Item]:
     return _read(folder.resolve().name, folder / "agents.json", files[0] if files else folder / "scenarios.json")
 
 
-def _read(domain: str, agents: Path, scenarios: Path) -> list[Item]:
+def _read(domain: str, agents: Path, scenarios: Path, **origin: str) -> list[Item]:
     """Only the simulated user and the judge read the goals, and only the judge the assertions."""
     team = read_json(agents, Team)
     described = team.model_dump_json()
@@ -75,7 +76,7 @@ def _read(domain: str, agents: Path, scenarios: Path) -> list[Item]:
             _, prefix, text, _ = _PREFIX.split(assertion, maxsplit=1)
             assertions["system" if (prefix or "").lower() == "agent" else "user"].append(text.strip())
         setting = {"team": described, "goals": scenario.scenario}
-        metadata = {"domain": domain, "index": index, "assertions": assertions, "route": scenario.route}
+        metadata = {"domain": domain, "index": index, "assertions": assertions, "route": scenario.route, **origin}
         items.append(Item(Question(f"{domain}-{index}", scenario.input_problem, setting=setting), metadata=metadata))
     return items
 
@@ -93,6 +94,7 @@ def _parsed(team: str) -> Team:
 
 @SOURCES.register("team")
 def own_team(spec: DataSpec) -> list[Item]:
+    """Your own team: a folder with agents.json and its scenarios."""
     if not spec.path:
         raise InputError("data.path must name the folder that holds the team's agents.json and scenarios.")
     return read_folder(Path(spec.path), _filename(spec))
@@ -100,11 +102,15 @@ def own_team(spec: DataSpec) -> list[Item]:
 
 @SOURCES.register("tiny_team")
 def tiny_team(spec: DataSpec) -> list[Item]:
+    """Model-written scenarios for a library's front desk, shipped with Mootlab."""
     return read_folder(Path(__file__).with_name("tiny_team"), _filename(spec))
 
 
 def _published(domain: str, spec: DataSpec) -> list[Item]:
-    """A local copy is the benchmark's repository, its datasets folder, or the domain's own."""
+    """One domain of AWS's scenarios for teams (Shu et al. 2024, CC BY 4.0).
+
+    A local copy is the benchmark's repository, its datasets folder, or the domain's own.
+    """
     filename = _filename(spec) or "scenarios_30.json"
     if copy := spec.path or os.environ.get("MOOTLAB_DATA"):
         for inner in (f"aws_scenarios/datasets/{domain}", f"datasets/{domain}", domain, "."):
@@ -112,7 +118,14 @@ def _published(domain: str, spec: DataSpec) -> list[Item]:
                 return _read(domain, folder / "agents.json", folder / filename)
     if spec.path:
         raise InputError(f"{spec.path} holds no datasets/{domain}. For a team of your own, set data.name to `team`.")
-    return _read(domain, *(download(f"{PUBLISHED}/datasets/{domain}/{name}") for name in ("agents.json", filename)))
+    agents, scenarios = (download(f"{PUBLISHED}/datasets/{domain}/{name}") for name in ("agents.json", filename))
+    return _read(domain, agents, scenarios, data_source=REPOSITORY, data_revision=COMMIT)
+
+
+@SOURCES.register("aws_scenarios")
+def every_domain(spec: DataSpec) -> list[Item]:
+    """All three domains of AWS's scenarios for teams (Shu et al. 2024, CC BY 4.0)."""
+    return [item for domain in DOMAINS for item in _published(domain, spec)]
 
 
 def _filename(spec: DataSpec) -> str | None:
@@ -120,4 +133,3 @@ def _filename(spec: DataSpec) -> str | None:
 
 
 SOURCES.update({f"aws_{domain}": partial(_published, domain) for domain in DOMAINS})
-SOURCES["aws_scenarios"] = lambda spec: [item for domain in DOMAINS for item in _published(domain, spec)]
