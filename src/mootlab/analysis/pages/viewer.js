@@ -5,7 +5,6 @@
   const ROWS_AT_ONCE = 100;
   const $ = (id) => document.getElementById(id);
   const form = $("filters");
-  const parsed = new Promise((done) => addEventListener("DOMContentLoaded", done));
 
   function element(tag, properties, ...children) {
     const made = Object.assign(document.createElement(tag), properties);
@@ -135,7 +134,8 @@
   let lastPack = {};
   async function article(row) {
     const find = () => [...document.querySelectorAll("script[data-last]")].find((pack) => pack.dataset.last >= row.episode);
-    if (!find()?.nextElementSibling) await parsed; // the browser may still be reading that far
+    // The browser may still be reading the file. A pack is whole once the next one has begun.
+    while (document.readyState === "loading" && !find()?.nextElementSibling) await new Promise((done) => setTimeout(done, 50));
     const script = find();
     if (!script) return element("p", {}, `This page was full before episode ${row.episode}. Read it in a notebook, with Transcript.of(result, ${row.episode}).`);
     if (lastPack.script !== script) lastPack = { script, articles: unpack(script) };
