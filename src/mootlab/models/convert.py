@@ -1,6 +1,8 @@
-"""Write SmolLM-family safetensors weights as a GGUF file that llama.cpp can serve."""
+"""Write SmolLM-family safetensors weights, and their LoRA adapters, as GGUF files that llama.cpp can serve."""
 
 import json
+import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +10,16 @@ import gguf
 import ml_dtypes  # noqa: F401  (teaches numpy bfloat16)
 import numpy as np
 from safetensors import safe_open
+from safetensors.numpy import load_file
 
 from mootlab.errors import InputError
 
 # llama.cpp picks its pre-tokenizer by name, and a wrong name degrades every reply without an error.
 SMOLLM_PRE_TOKENIZERS = ["Digits", "ByteLevel"]
+
+# Settings of peft that change an adapter's arithmetic in ways that llama.cpp would leave out.
+NOT_PLAIN_LORA = ["use_dora", "rank_pattern", "alpha_pattern", "alora_invocation_tokens", "layer_replication"]
+LORA_TENSOR = re.compile(r"base_model\.model\.(model\.layers\.\d+\.\w+\.\w+_proj)\.lora_([AB])\.weight")
 
 
 def convert(source: Path, target: Path) -> None:
@@ -31,6 +38,36 @@ def convert(source: Path, target: Path) -> None:
                 kind = gguf.GGMLQuantizationType["Q8_0" if weights.ndim == 2 else "F32"]
                 new_name = str(names.get_name(name, try_suffixes=(".weight", ".bias")))
                 writer.add_tensor(new_name, gguf.quants.quantize(weights, kind), raw_dtype=kind)
+    save(writer)
+
+
+def convert_adapter(source: Path, weights: Path, target: Path) -> None:
+    """Convert peft's adapter folder `source` to `target`, for the model in the GGUF file `weights`."""
+    lora = json.loads((source / "adapter_config.json").read_bytes())
+    if lora.get("peft_type") != "LORA" or any(lora.get(setting) for setting in NOT_PLAIN_LORA):
+        raise InputError(f"The embedded engine serves plain LoRA, without {', '.join(NOT_PLAIN_LORA)}: not {source}.")
+    base = gguf.GGUFReader(weights)
+    if base.fields["general.architecture"].contents() != "llama":
+        raise InputError(f"The embedded engine serves adapters only on Llama-style weights. Serve {source} with vLLM.")
+    config = {
+        "num_attention_heads": base.fields["llama.attention.head_count"].contents(),
+        "num_key_value_heads": base.fields["llama.attention.head_count_kv"].contents(),
+    }
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, base.fields["llama.block_count"].contents())
+    sizes = {tensor.name: tensor.shape.tolist() for tensor in base.tensors}  # inputs, then outputs
+    writer = gguf.GGUFWriter(target, "llama")
+    writer.add_type(gguf.GGUFType.ADAPTER)
+    writer.add_string(gguf.Keys.Adapter.TYPE, "lora")
+    # llama.cpp always divides by the rank, and rank-stabilised LoRA by its root.
+    alpha = lora["lora_alpha"] * (math.sqrt(lora["r"]) if lora.get("use_rslora") else 1)
+    writer.add_float32(gguf.Keys.Adapter.LORA_ALPHA, alpha)
+    for name, stored in load_file(source / "adapter_model.safetensors").items():
+        if not (found := LORA_TENSOR.fullmatch(name)):
+            raise InputError(f"The embedded engine serves LoRA on a layer's projections only, and {source} has {name}.")
+        matrix, adapted, outputs = stored.astype(np.float32), f"{names.get_name(found[1])}.weight", found[2] == "B"
+        if adapted not in sizes or sizes[adapted][outputs] != matrix.shape[not outputs]:
+            raise InputError(f"The adapter {source} was trained for other weights: {found[1]} does not fit.")
+        writer.add_tensor(f"{adapted}.lora_{found[2].lower()}", interleave(name, matrix, config) if outputs else matrix)
     save(writer)
 
 

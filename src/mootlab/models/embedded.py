@@ -6,6 +6,8 @@ import secrets
 import subprocess
 import sys
 import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,9 +19,34 @@ from mootlab.errors import EpisodeFailed, RunStopped
 from mootlab.models.calls import Completion, Request
 from mootlab.models.client import Client
 from mootlab.models.spec import DEFAULT_MODEL, ModelSpec
-from mootlab.models.weights import content_hash, gguf_file
+from mootlab.models.weights import adapter_file, content_hash, gguf_file
 
 SLOTS = 8
+
+
+class _Lane:
+    """Calls that start alike. They take turns in one slot, so each finds the last one's prefix there.
+
+    Slots do not share a prefix while in flight, and reading a prompt is most of a call's cost on a CPU.
+    """
+
+    def __init__(self, free: asyncio.Queue[int]) -> None:
+        self._free, self._turn, self._calls = free, asyncio.Lock(), 0
+        self._slot: int | None = None
+
+    @asynccontextmanager
+    async def slot(self) -> AsyncIterator[int]:
+        self._calls += 1
+        try:
+            async with self._turn:
+                if self._slot is None:
+                    self._slot = await self._free.get()
+                yield self._slot
+        finally:
+            self._calls -= 1
+            if not self._calls and self._slot is not None:
+                self._free.put_nowait(self._slot)
+                self._slot = None
 
 
 class Embedded:
@@ -30,7 +57,11 @@ class Embedded:
         self._process: subprocess.Popen[str] | None = None
         self._client: Client | None = None
         self._starting = asyncio.Lock()
-        self._lanes: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._adapters = sorted({spec.adapter for spec in specs if spec.adapter})
+        self._lanes: WeakValueDictionary[tuple[str, str | None], _Lane] = WeakValueDictionary()
+        self._free: asyncio.Queue[int] = asyncio.Queue()
+        for slot in range(self.concurrency):
+            self._free.put_nowait(slot)
         self._log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115  (closed in `close`)
 
     @cached_property
@@ -47,12 +78,18 @@ class Embedded:
     async def complete(self, spec: ModelSpec, request: Request) -> Completion:
         async with self._starting:
             self._client = self._client or await self._start()
-        # Slots do not share a prefix while in flight, and reading a prompt is most of a call's cost on a CPU.
-        # So calls that start alike take turns, and each finds the last one's prefix in its slot.
-        async with self._lanes.setdefault(request.affinity, asyncio.Lock()):
+        async with self._lanes.setdefault((request.affinity, spec.adapter), _Lane(self._free)).slot() as slot:
+            body = {**spec.sampling, **request.body()}
+            if self._adapters:
+                # Every scale is named, even for the base model: without a list, a slot keeps another adapter's cache.
+                scales = [{"id": i, "scale": float(path == spec.adapter)} for i, path in enumerate(self._adapters)]
+                body |= {"lora": scales, "id_slot": slot}
             try:
-                return await self._client.complete({**spec.sampling, **request.body()}, spec)
-            except EpisodeFailed:
+                return await self._client.complete(body, spec)
+            except EpisodeFailed as failure:
+                # The server fails a reply that is not valid text, and the same seed would fail again on every run.
+                if "produced output that does not match" in str(failure):
+                    return Completion()
                 if self._process and self._process.poll() is not None:
                     raise self._failure("stopped") from None
                 raise
@@ -71,6 +108,7 @@ class Embedded:
         key = secrets.token_hex(16)
         settings = {
             "weights": str(self._weights),
+            "adapters": [str(adapter_file(Path(folder), self._weights)) for folder in self._adapters],
             "key": key,
             "slots": self.concurrency,
             "context": self._context,

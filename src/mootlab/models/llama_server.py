@@ -17,7 +17,9 @@ def serve() -> None:
     params.ui = params.endpoint_slots = params.warmup = False
     params.n_parallel = settings["slots"]
     params.n_ctx = settings["slots"] * settings["context"]
-    params.cache_ram_mib = 2048
+    params.lora_adapters = [xllamacpp.CommonAdapterLoraInfo(path, 0.0) for path in settings["adapters"]]
+    # A slot drops its cache when the adapter changes, but the cache in RAM forgets which adapter filled it.
+    params.cache_ram_mib = 0 if settings["adapters"] else 2048
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
     # Only the study's own settings shape the sampling.
     params.sampling.top_k, params.sampling.top_p, params.sampling.min_p = 0, 1.0, 0.0

@@ -14,6 +14,7 @@ from mootlab.errors import InputError
 log = logging.getLogger("mootlab")
 
 MODEL_FILES = ["*.json", "*.safetensors", "*.jinja", "merges.txt"]
+ADAPTER_FILES = ["adapter_config.json", "adapter_model.safetensors"]
 
 
 def gguf_file(name: str) -> Path:
@@ -27,16 +28,25 @@ def gguf_file(name: str) -> Path:
         owner, repository, file = name.split("/", 2)
         return _download(hf_hub_download, f"{owner}/{repository}", filename=file)
     folder = model_folder(name)
-    # A snapshot's folder is named after its commit.
-    target = cached_assets_path("mootlab") / f"{content_hash(folder) if path.is_dir() else folder.name}-q8_0.gguf"
-    with FileLock(target.with_suffix(".lock")):
-        if not target.exists():
-            from mootlab.models.convert import convert
 
-            log.warning("Converting %s for the embedded engine. This happens once.", name)
-            convert(folder, target.with_suffix(".part"))
-            target.with_suffix(".part").replace(target)
-    return target
+    def write(target: Path) -> None:
+        from mootlab.models.convert import convert
+
+        log.warning("Converting %s for the embedded engine. This happens once.", name)
+        convert(folder, target)
+
+    # A snapshot's folder is named after its commit.
+    return _converted(f"{content_hash(folder) if path.is_dir() else folder.name}-q8_0", write)
+
+
+def adapter_file(folder: Path, weights: Path) -> Path:
+    """The GGUF form of a LoRA folder, for the model in the GGUF file `weights`."""
+    from mootlab.models.convert import convert_adapter
+
+    if not all((folder / name).is_file() for name in ADAPTER_FILES):
+        raise InputError(f"{folder} is no LoRA adapter: it needs {' and '.join(ADAPTER_FILES)}.")
+    name = f"{content_hash(folder)}-lora-{weights.stem}"
+    return _converted(name, lambda target: convert_adapter(folder, weights, target))
 
 
 def model_folder(name: str) -> Path:
@@ -57,6 +67,15 @@ def content_hash(path: Path) -> str:
         with file.open("rb") as opened:
             total.update(hashlib.file_digest(opened, "sha256").digest())
     return total.hexdigest()[:32]
+
+
+def _converted(name: str, write: Callable[[Path], None]) -> Path:
+    target = cached_assets_path("mootlab") / f"{name}.gguf"
+    with FileLock(target.with_suffix(".lock")):
+        if not target.exists():
+            write(target.with_suffix(".part"))
+            target.with_suffix(".part").replace(target)
+    return target
 
 
 def _download(fetch: Callable[..., object], repository: str, **which: object) -> Path:
