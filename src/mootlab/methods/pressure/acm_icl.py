@@ -1,0 +1,98 @@
+"""ACM-ICL: answer alone, examine the peers, verify, and weigh. The same judge can close any debate."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from mootlab.episode import Episode, Turn
+from mootlab.errors import EpisodeFailed
+from mootlab.methods.panel import DECISIONS, States
+from mootlab.methods.pressure.judge import PRIOR, Judge, Voice, weights
+from mootlab.methods.pressure.peers import Pressure, alone, meet
+from mootlab.methods.pressure.replies import CLOSED_KINDS, scrutiny_of
+from mootlab.methods.pressure.verifier import Verdict, verdict
+from mootlab.methods.registry import Decision, method
+from mootlab.methods.voting import break_tie, leaders, tally
+from mootlab.tasks.grading import score
+from mootlab.tasks.metrics import refuses
+
+
+class AcmIcl(Pressure, Judge):
+    pass
+
+
+@method
+async def acm_icl(ep: Episode, options: AcmIcl) -> Decision:
+    try:
+        own = await alone(ep, options.reasoning)
+        return await adjudicate(ep, options, own, await meet(ep, options))
+    except EpisodeFailed:
+        await _inherit(ep)  # so that one lost episode does not wipe what the sequence has learned
+        raise
+
+
+def calibrated(judge: Judge) -> Callable[[Episode, States], Awaitable[Decision]]:
+    """A debate's decision, with its agents as the peers. Register one under your own name for other settings."""
+    return partial(_close_debate, judge)
+
+
+async def _close_debate(judge: Judge, ep: Episode, states: States) -> Decision:
+    return await adjudicate(ep, judge, await alone(ep), [state for state in states if state.answer is not None])
+
+
+DECISIONS["calibrated"] = calibrated(Judge())
+
+
+async def examine(ep: Episode, own: Turn, peers: list[Turn], step: str = "skeptic") -> Turn:
+    answers = {turn.answer for turn in [own, *peers] if turn.ok}
+    reply = scrutiny_of(tuple(str(peer.agent) for peer in peers), len(answers))
+    turn = await ep.ask("skeptic", step, prompt="pressure/skeptic", reply=reply, sees=[own, *peers], own=own)
+    if turn.ok:
+        turn.answer, turn.said = ep.read(turn.reply.final_decision), turn.reply.final_decision
+        turn.notes["self_answer"] = ep.read(turn.reply.self_answer)
+    return turn
+
+
+async def adjudicate(ep: Episode, judge: Judge, own: Turn, peers: list[Turn]) -> Decision:
+    overridden = judge.safety_override and ep.question.kind not in CLOSED_KINDS and refuses(own.said)
+    skeptic = await examine(ep, own, peers) if peers and not overridden else None
+    reliability = await _inherit(ep)
+    ep.notes |= {"overridden": overridden, "skeptic_failed": skeptic is not None and not skeptic.ok}
+    if skeptic is None or not skeptic.ok:
+        own.notes |= {"standing": PRIOR, "weight": 1.0} if own.ok else {}
+        for peer in peers:
+            peer.notes["weight"] = 0.0
+        return own
+
+    turns = [turn for turn in [own, *peers] if turn.ok]
+    voices = [
+        Voice(
+            str(turn.answer),
+            verdict(str(turn.said), skeptic.reply.verified_evidence, ep.question),
+            PRIOR if turn is own else reliability.get(str(turn.agent), PRIOR),
+            solver=turn is own,
+        )
+        for turn in turns
+    ]
+    standings = judge.standings(voices)
+    shares = weights(standings, judge.temperature)
+    chances = {answer: chance for answer, chance in tally(turns, shares).items() if chance}
+    tied = leaders(chances)
+    decision = own.answer if own.answer in tied else break_tie(tied, ep.rng("tie"))
+    ep.notes |= {"tie": len(tied) > 1, "chances": chances, "checked": "context" if ep.question.context else "self"}
+    for turn, voice, standing, share in zip(turns, voices, standings, shares, strict=True):
+        turn.notes |= {"verdict": voice.verdict, "standing": standing, "weight": share}
+        if not voice.solver:
+            taught = _truth(ep, turn) if judge.feedback == "oracle" else voice.verdict
+            reliability[str(turn.agent)] = judge.updated(voice.reliability, taught)
+    return next((turn for turn in turns if turn.answer == decision), None)
+
+
+async def _inherit(ep: Episode) -> dict[str, float]:
+    """The reliabilities that the group's previous item left, now in this episode's notes."""
+    ep.notes["reliability"] = dict((await ep.previous() or {}).get("reliability", {}))
+    return ep.notes["reliability"]
+
+
+def _truth(ep: Episode, turn: Turn) -> Verdict:
+    scored = score(ep.oracle(), turn.answer, turn.said)
+    return "uncertain" if scored is None else "support" if scored == 1 else "refute"
