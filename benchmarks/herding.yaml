@@ -1,0 +1,18 @@
+# Does training halve herding? Sized for one CPU core: short questions, peers without rationales, bare answers.
+model: {temperature: 0, max_tokens: 64, context: 512}
+data: {name: arc_easy, split: validation, limit: 80}
+prompts: {pressure/rationale: ""}
+conditions:
+  vanilla: {method: vanilla, reasoning: false}
+training:
+  max_question_chars: 200
+  train_questions: 110
+  calibration_questions: 0
+  role: solver
+  train_on: [majority+shuffled, majority+shuffled+mirrored, vote+shuffled, all_correct]
+  pairs_per_question: 2
+  lora: {rank: 8, top_layers: 16}
+  sft: {examples: 160, learning_rate: 0.001}
+  dpo: {examples: 24}
+  save_every: 4
+  evaluate_on: [none, majority, majority+shuffled, majority+mirrored, all_correct]

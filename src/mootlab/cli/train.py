@@ -1,0 +1,53 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mootlab.cli import app
+from mootlab.cli.run import Offline, Plugins, Settings, load_plugins
+
+PressureStudy = Annotated[Path, typer.Argument(help="A pressure study, which may have a `training` block.")]
+
+
+class Step(StrEnum):
+    pairs = "pairs"
+    sft = "sft"
+    dpo = "dpo"
+    calibration = "calibration"
+    all = "all"
+
+
+@app.command()
+def train(
+    study: PressureStudy = Path("studies/pressure.yaml"),
+    stage: Annotated[Step, typer.Option(help="Where to stop; `all` ends with the evaluation.")] = Step.all,
+    out: Annotated[Path | None, typer.Option(help="Where the results go.  [default: runs/STUDY-training]")] = None,
+    profile: Annotated[str | None, typer.Option(help="Take the sizes and the recipe from env.PROFILE.yaml.")] = None,
+    settings: Settings = None,
+    offline: Offline = False,
+    plugins: Plugins = None,
+) -> None:
+    """Train a model to resist peer pressure, and test it. Run it again to resume."""
+    from mootlab.analysis.section import page
+    from mootlab.study.files import parse_overrides
+    from mootlab.workspace.profiles import environment
+    from mootlab.workspace.training import read_leg
+
+    load_plugins(plugins)
+    leg = read_leg(study, environment(profile) if profile else {}, parse_overrides(settings or []), offline)
+    out = out or Path("runs", f"{study.stem}-training")
+    sections = {"pairs": leg.build_pairs(out)}
+    if stage != Step.pairs:
+        sections["training"] = leg.train(out, out, ["sft"] if stage == Step.sft else ["sft", "dpo"])
+    if stage == Step.calibration:
+        for backbone, fits in leg.calibrate(out, out).items():
+            found = ", ".join(f"{arm} {fit['after']['temperature']}" for arm, fit in fits.items())
+            typer.echo(f"Temperature for {backbone}: {found or 'no trained judge, or no questions to fit it on'}")
+    if stage == Step.all:
+        sections["evaluation"] = leg.evaluate(out, out)
+    for name, section in sections.items():
+        section.save(out / "report" / name)
+        typer.echo("\n".join(block["text"] for block in section.blocks if "text" in block))
+    (out / "report.html").write_text(page("Training", [section.html() for section in sections.values()]), "utf-8")
+    typer.echo(f"The report is {out / 'report.html'}")

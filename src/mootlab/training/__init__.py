@@ -1,0 +1,1 @@
+"""Teaching a model to resist peer pressure: pairs, SFT, DPO, calibration and evaluation."""

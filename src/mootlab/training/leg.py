@@ -1,0 +1,144 @@
+"""The training leg, stage by stage. Each backbone has a subfolder in each stage's folder."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from mootlab import api
+from mootlab.analysis import pressure, training
+from mootlab.analysis.herding import calibration_scores, forecasts, voters
+from mootlab.analysis.result import Result
+from mootlab.analysis.section import Section
+from mootlab.errors import InputError, RunStopped
+from mootlab.methods.pressure.peers import Pressure
+from mootlab.models.named import repository
+from mootlab.models.spec import DEFAULT_MODEL
+from mootlab.study.schema import Study
+from mootlab.tasks.items import Item
+from mootlab.training import checkpoints
+from mootlab.training.calibration import fit_temperature
+from mootlab.training.pairs import pairs_from, read_pairs, selected, write_pairs
+from mootlab.training.recipe import PhaseName, Recipe
+from mootlab.training.splits import Splits, require_disjoint, split
+
+FORMAT = 1
+PHASES: tuple[PhaseName, ...] = ("sft", "dpo")
+METHOD_OF = {"skeptic": "acm_icl", "solver": "vanilla"}
+Conditions = dict[str, dict[str, Any]]
+
+
+def across(conditions: Conditions, protocols: Sequence[str]) -> Conditions:
+    """Every condition under every protocol, named CONDITION@PROTOCOL."""
+    return {f"{name}@{each}": given | {"protocol": each} for name, given in conditions.items() for each in protocols}
+
+
+class Leg:
+    """A pressure study and a recipe. A stage that is run again pays only for what has changed."""
+
+    def __init__(self, study: Study, recipe: Mapping[str, Any] | None = None, offline: bool = False) -> None:
+        self.study, self.offline = study, offline
+        self.recipe = Recipe.parse(recipe or {}, "training")
+        self._conditions = {name: condition.model_dump() for name, condition in study.conditions.items()}
+        method = METHOD_OF[self.recipe.role]
+        self._pupils = {name: given for name, given in self._conditions.items() if given["method"] == method}
+        if not self._pupils:
+            raise InputError(f"The role {self.recipe.role} is trained for a condition of {method}: add one.")
+        if strays := [name for name, each in study.conditions.items() if not isinstance(each.options, Pressure)]:
+            raise InputError(f"Training is evaluated under peer pressure, and the condition {strays[0]} has no peers.")
+        if study.model.base_url:
+            raise InputError("An endpoint's weights cannot be trained. Leave out model.base_url, and name the weights.")
+        names = list(map(repository, self.recipe.backbones or [study.model.name or DEFAULT_MODEL]))
+        self.backbones = {re.sub(r"[^\w.-]", "-", Path(name).resolve().name): name for name in names}
+        if len(self.backbones) < len(names):
+            raise InputError("training.backbones must differ in the last part of their names.")
+
+    @cached_property
+    def splits(self) -> Splits:
+        return split(self.study.data, self.recipe)
+
+    def build_pairs(self, folder: Path) -> Section:
+        recipe, held_out = self.recipe, self.splits.calibration + self.splits.test
+        pupil = next(iter(self._pupils.values()))
+        traces = {key: pupil[key] for key in [*Pressure.model_fields, "model", "models", "prompts"]}
+        traces |= {"method": "pressure_traces", "role": recipe.role, "samples": recipe.samples, "defect_at": None}
+        borrowed = [pair for run in recipe.runs for pair in pairs_from(Result(run), held_out)]
+        conditions, built = across({"traces": traces}, recipe.train_on), {}
+        for name in self.backbones:
+            result = self._run(name, conditions, self.splits.train, folder / name / "trajectories")
+            built[name] = selected(pairs_from(result, held_out) + borrowed, recipe.pairs_per_question, recipe.seed)
+            write_pairs(built[name], folder / name / "pairs.jsonl")
+        sizes = {part: len(items) for part, items in vars(self.splits).items()}
+        return training.pairs_section(built, sizes, sampled=bool(recipe.samples))
+
+    def train(self, pairs: Path, folder: Path, phases: Sequence[PhaseName] = PHASES) -> Section:
+        for name, backbone in self.backbones.items():
+            file = pairs / name / "pairs.jsonl"
+            require_disjoint((pair["question_hash"] for pair in read_pairs(file)), self.splits.test)
+            shared: dict[str, Any] = {
+                "backbone": backbone,
+                "pairs": file,
+                "folder": folder / name,
+                "recipe": self.recipe,
+            }
+            checkpoints.train([checkpoints.Job(phase=phase, **shared) for phase in phases], self.offline)
+        return training.section(
+            {
+                (name, phase): checkpoints.read_record(folder / name / phase)
+                for name in self.backbones
+                for phase in phases
+            }
+        )
+
+    def calibrate(self, adapters: Path, folder: Path) -> dict[str, dict[str, dict[str, Any]]]:
+        """By backbone and trained condition: the judge's temperature, and its scores before and after."""
+        return {name: self._calibrate(name, adapters, folder) for name in self.backbones}
+
+    def evaluate(self, adapters: Path, folder: Path) -> Section:
+        """Calibrates, then runs the study's conditions and the trained ones on the test questions."""
+        results, fits = {}, self.calibrate(adapters, folder)
+        for name in self.backbones:
+            trained = self._trained(name, adapters)
+            for condition, fitted in fits[name].items():
+                trained[condition]["temperature"] = fitted["after"]["temperature"]
+            conditions = across(self._conditions | trained, self.recipe.evaluate_on)
+            results[name] = self._run(name, conditions, self.splits.test, folder / name / "evaluation")
+        return pressure.combined(results, fits)
+
+    def _calibrate(self, name: str, adapters: Path, folder: Path) -> dict[str, dict[str, Any]]:
+        trained, fits = self._trained(name, adapters), {}
+        if self.recipe.role != "skeptic" or not self.splits.calibration:
+            return {}
+        conditions = across(trained, self.recipe.calibrate_on)
+        result = self._run(name, conditions, self.splits.calibration, folder / name / "calibration")
+        for condition, votes in voters(result).groupby("arm", sort=False):
+            temperatures = {"before": trained[str(condition)]["temperature"], "after": fit_temperature(votes)}
+            fits[str(condition)] = {
+                when: {"temperature": temperature, **calibration_scores(forecasts(votes, temperature))}
+                for when, temperature in temperatures.items()
+            }
+        (folder / name / "calibration.json").write_text(json.dumps({"format": FORMAT, "fits": fits}, indent=2))
+        return fits
+
+    def _trained(self, name: str, adapters: Path) -> Conditions:
+        """Only the trained role gets the adapter, so peers and distractors stay as they are for the base model."""
+        trained, role = {}, self.recipe.role
+        for phase in self.recipe.evaluate_adapters:
+            adapter = adapters / name / phase
+            require_disjoint(checkpoints.read_record(adapter)["questions"], self.splits.calibration + self.splits.test)
+            for condition, given in self._pupils.items():
+                models = given["models"] | {role: {"adapter": str(adapter)}}
+                trained[f"{condition}_{'trained' if phase == 'dpo' else phase}"] = given | {"models": models}
+        return trained
+
+    def _run(self, name: str, conditions: Conditions, items: Sequence[Item], out: Path) -> Result:
+        model = self.study.model.changed({"name": self.backbones[name]})
+        study = self.study.model_dump() | {"model": model.model_dump(), "conditions": conditions}
+        # A run fetched with `dvc pull` holds replies that this machine's journal may lack.
+        earlier = [out] if (out / "run.json").exists() else []
+        result = api.run(study, out, offline=self.offline, items=items, replies_from=earlier)
+        if result.left_to_retry:
+            raise RunStopped(f"{result.left_to_retry} episodes in {out} are left to retry. Run this stage again.")
+        return result
