@@ -50,9 +50,14 @@ def reply(call):
         text = "0 1 2"
     else:
         text = "0" if "voting for" in last else f"[DISAGREE] {words}"
-    logprobs = {"content": [{"token": "x", "logprob": -0.1, "top_logprobs": []}]}
-    chunk = {"choices": [{"index": 0, "delta": {"content": text}, "logprobs": logprobs}]}
-    return web.Response(text=f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n", content_type="text/event-stream")
+    events = (f"data: {json.dumps(chunk(word))}\n\n" for word in re.findall(r"\s*\S+", text))
+    return web.Response(text="".join(events) + "data: [DONE]\n\n", content_type="text/event-stream")
+
+
+def chunk(word):
+    """MALLM asks for a stream, which a server sends token by token."""
+    logprobs = {"content": [{"token": word, "logprob": -0.1, "top_logprobs": []}]}
+    return {"choices": [{"index": 0, "delta": {"content": word}, "logprobs": logprobs}]}
 
 
 def samples(n):

@@ -14,10 +14,15 @@ from mootlab.formats.mallm.files import Record, read_outputs, sample_of, without
 from mootlab.formats.mallm.samples import as_items
 from mootlab.formats.mallm.templates import Template
 from mootlab.methods.discussion.generators import Proposal
+from mootlab.models.pool import Pool
+from mootlab.models.spec import ModelSpec
+from mootlab.prompts import Prompts
 from mootlab.study.tables import Rows, RunWriter
 from mootlab.tasks.grading import score
 from mootlab.tasks.items import Item
 from mootlab.tasks.metrics import METRICS
+
+_UNSERVED = Setup(cast(Pool, None), Prompts({}), ModelSpec(), {})  # scripted turns call no model
 
 NOTES = {
     "turns": "turns",
@@ -74,7 +79,7 @@ def _condition(records: Sequence[Record]) -> dict[str, Any]:
 
 
 def _replayed(record: Record, item: Item, seed: int) -> Episode:
-    ep = Episode(item, seed, 0, cast(Setup, None))  # scripted turns need no model
+    ep = Episode(item, seed, 0, _UNSERVED)
     ep.notes |= {ours: record[theirs] for ours, theirs in NOTES.items() if record.get(theirs) not in (None, {})}
     seats: dict[str | None, Agent] = {None: "solo"}
     models, panelists, moderators = {}, count(), count()
