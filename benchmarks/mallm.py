@@ -23,7 +23,7 @@ from urllib.request import urlopen
 from aiohttp import web
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from simulator import WORDS, Endpoint
+from simulator import Endpoint
 
 TARGET = 8
 SETTINGS = [("memory", "simple_voting"), ("collective_refinement", "ranked_voting")]
@@ -40,10 +40,9 @@ main()
 
 def reply(call):
     """Both get thirty words of dissent for a message, and ballots that settle the first vote."""
-    words = " ".join(call.rng.choices(WORDS, k=30))
     if call.schema:
         return call.invent(agree=False, vote=0, votes=[0, 1, 2])
-    last = call.body["messages"][-1]["content"]
+    words, last = call.invent(), call.body["messages"][-1]["content"]
     if "next persona" in last:
         text = json.dumps({"role": f"Expert {call.rng.randrange(999)}", "description": words})
     elif "rankings" in last:

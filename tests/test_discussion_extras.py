@@ -3,6 +3,7 @@ import re
 from itertools import count
 
 import pytest
+from aiohttp import web
 from scripted_panel import Played, own_answer, says, seat, stand_in
 
 import mootlab
@@ -146,3 +147,26 @@ def test_the_ablation_spends_as_many_messages_as_its_own_discussion(study):
     assert list(calls.ablation) == list(calls.panel) and set(calls.baseline) == {1}
     assert result.about["paid"]["calls"] == 2 * calls.panel.sum()
     assert not result.turns[result.turns.agent == "solo"].messages.str.contains("Speak as").any()
+
+
+def test_a_server_that_gives_no_logprobs_shows_no_confidence(study, endpoint):
+    def reply(call):
+        choice = {"message": {"content": json.dumps(own_answer(call))}, "logprobs": {"content": []}}
+        return web.json_response({"choices": [choice]})
+
+    endpoint.reply = reply
+    options = {"decision": "simple_voting", "max_turns": 1, "alterations": ["confidence_log_probs"]}
+    assert "Solution 0: 10" in Played(study, model={"logprobs": True}, **options).prompt(
+        "vote_confidence_log_probs/0/0"
+    )
+
+
+def test_any_one_turn_can_be_dropped(study):
+    options = {"personas": "expert", "agents": 2, "moderators": 1, "decision": "ranked_voting", "max_turns": 3}
+    options |= {"challenge": True, "intervention": "policy", "always_intervene": True}
+    options |= {"alterations": ["facts", "history", "confidence_prompted"]}
+    turns = Played(study, **options).turns.reset_index().drop_duplicates("step").turn
+    conditions = {turn: {"method": "discussion", "edits": {"item": "q0", "drop": [turn]}, **options} for turn in turns}
+    result = mootlab.run(study(conditions, n=1))
+    assert set(result.episodes.status) == {"ok"}
+    assert (result.turns.status == "dropped").sum() == len(turns) > 15

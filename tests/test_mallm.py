@@ -210,6 +210,24 @@ def test_a_run_that_fails_leaves_the_old_output(run, endpoint, failure):
     assert Path("out.json").read_text() == "earlier results"
 
 
+def test_an_interrupted_write_leaves_the_old_output_and_the_run_resumes(run, endpoint):
+    run(num_samples=1)
+    write_text = Path.write_text
+
+    def interrupted(path, text, *more):
+        if "finalAnswer" in text:
+            write_text(path, text[:10])
+            raise OSError("No space left on device")
+        return write_text(path, text, *more)
+
+    with patch.object(Path, "write_text", interrupted), pytest.raises(OSError, match="No space"):
+        run()
+    assert len(read("out.json")) == 1
+    endpoint.calls.clear()
+    run()
+    assert (len(read("out.json")), endpoint.calls) == (4, [])
+
+
 def test_keys_reach_their_endpoints_and_nothing_else(common, endpoint, cli):
     flags = common | {
         "api_key": "sk-main",

@@ -10,7 +10,6 @@ from scripted_panel import Played, own_answer, says, seat
 import mootlab
 from mootlab.methods.ballots import approval, ballot_form, borda, cumulative, totals
 from mootlab.methods.protocols import PROTOCOLS
-from mootlab.methods.registry import METHODS
 from mootlab.replies import parse
 
 
@@ -115,8 +114,6 @@ def test_the_judge_has_no_persona_and_a_failed_one_is_undecided(study, endpoint)
 
 @pytest.mark.parametrize("method", ["debate", "pear"])
 def test_personas_and_protocols_work_in_other_debates(study, endpoint, method):
-    if method not in METHODS:
-        pytest.skip("not registered")
     conditions = {name: {"method": method, "agents": 4, "personas": "expert", "decision": name} for name in PROTOCOLS}
     result = mootlab.run(study(conditions, n=1))
     assert set(result.episodes.status) == {"ok"}
