@@ -14,3 +14,18 @@ studies:
     conditions.*.agents: 3
     conditions.*.rounds: 1
     conditions.*.topology: chain
+  pressure:
+    data.limit: 3
+    conditions.self_consistency: null
+    conditions.budget_matched: null
+    conditions.mad: null
+  teams: {data.limit: 1}
+training:
+  train_questions: 3
+  calibration_questions: 2
+  train_on: [majority+shuffled, all_correct]
+  lora: {rank: 8, top_layers: 4}
+  sft: {examples: 3, accumulate: 1, learning_rate: 0.001}
+  dpo: {examples: 2, accumulate: 1}
+  calibrate_on: [minority]
+  evaluate_on: [majority]

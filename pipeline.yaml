@@ -6,9 +6,9 @@ executor: {dotted_path: ploomber.executors.Serial, build_in_subprocess: false}
 tasks:
   - name: data
     source: notebooks/data.ipynb
-    on_render: &tee mootlab.workspace.pipeline.tee
+    <<: &notebook {on_render: mootlab.workspace.pipeline.tee, static_analysis: disable}
     params:
-      studies: &studies [debate, pear_ablation]
+      studies: &studies [debate, pear_ablation, protocols, collective, collective_goals, collective_networks, teams]
       offline: "{{offline}}"
       watch: {dotted_path: &watch "mootlab.workspace.pipeline::watch", studies: *studies}
     product:
@@ -18,7 +18,7 @@ tasks:
   - name: debate
     source: notebooks/debate.ipynb
     upstream: [data]
-    on_render: *tee
+    <<: *notebook
     params:
       <<: &model {base_url: "{{base_url}}", model: "{{model}}", offline: "{{offline}}"}
       watch: {dotted_path: *watch, studies: [debate]}
@@ -29,7 +29,7 @@ tasks:
   - name: evaluation
     source: notebooks/evaluation.ipynb
     upstream: [debate]
-    on_render: *tee
+    <<: *notebook
     params:
       watch: {dotted_path: *watch}
     product:
@@ -40,7 +40,7 @@ tasks:
   - name: ablations
     source: notebooks/ablations.ipynb
     upstream: [data]
-    on_render: *tee
+    <<: *notebook
     params:
       <<: *model
       watch: {dotted_path: *watch, studies: [pear_ablation]}
@@ -52,16 +52,88 @@ tasks:
   - name: gate
     source: notebooks/gate.ipynb
     upstream: [debate]
-    on_render: *tee
+    <<: *notebook
     params:
       watch: {dotted_path: *watch}
     product:
       nb: reports/{{profile}}/notebooks/gate.ipynb
       report: reports/{{profile}}/gate
 
+  - name: protocols
+    source: notebooks/protocols.ipynb
+    upstream: [data]
+    <<: *notebook
+    params:
+      <<: *model
+      watch: {dotted_path: *watch, studies: [protocols]}
+    product:
+      nb: reports/{{profile}}/notebooks/protocols.ipynb
+      data: data/{{profile}}/protocols
+      report: reports/{{profile}}/protocols
+
+  - name: trajectories
+    source: notebooks/trajectories.ipynb
+    <<: *notebook
+    params:
+      <<: *model
+      watch: &leg {dotted_path: *watch, studies: [pressure], keys: [training]}
+    product:
+      nb: reports/{{profile}}/notebooks/trajectories.ipynb
+      data: data/{{profile}}/trajectories
+      report: reports/{{profile}}/trajectories
+
+  - name: training
+    source: notebooks/training.ipynb
+    upstream: [trajectories]
+    <<: *notebook
+    params:
+      <<: *model
+      watch: *leg
+    product:
+      nb: reports/{{profile}}/notebooks/training.ipynb
+      data: data/{{profile}}/training
+      report: reports/{{profile}}/training
+
+  - name: pressure
+    source: notebooks/pressure.ipynb
+    upstream: [training]
+    <<: *notebook
+    params:
+      <<: *model
+      watch: *leg
+    product:
+      nb: reports/{{profile}}/notebooks/pressure.ipynb
+      data: data/{{profile}}/pressure
+      report: reports/{{profile}}/pressure
+
+  - name: collective
+    source: notebooks/collective.ipynb
+    upstream: [data]
+    <<: *notebook
+    params:
+      <<: *model
+      watch: {dotted_path: *watch, studies: [collective, collective_goals, collective_networks]}
+    product:
+      nb: reports/{{profile}}/notebooks/collective.ipynb
+      data: data/{{profile}}/collective
+      report: reports/{{profile}}/collective
+
+  - name: teams
+    source: notebooks/teams.ipynb
+    upstream: [data]
+    <<: *notebook
+    params:
+      <<: *model
+      watch: {dotted_path: *watch, studies: [teams]}
+    product:
+      nb: reports/{{profile}}/notebooks/teams.ipynb
+      data: data/{{profile}}/teams
+      report: reports/{{profile}}/teams
+
   - name: report
     source: notebooks/report.ipynb
-    upstream: [debate, evaluation, ablations, gate]
+    upstream: [debate, evaluation, ablations, gate, protocols, trajectories, training, pressure, collective, teams]
+    static_analysis: disable
     params:
       watch: {dotted_path: *watch, keys: [about]}
     product:

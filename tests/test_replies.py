@@ -15,6 +15,8 @@ from mootlab.replies import Answer, parse
         (r'{"answer": "\frac{1}{2}"}', r"\frac{1}{2}", 3),
         (r'{"answer": "\sqrt{2} \times \beta"}', r"\sqrt{2} \times \beta", 3),
         (r'{"answer": "\\frac{1}{2}"}', r"\frac{1}{2}", 3),
+        (r'{"answer": "x \ne 2\times y"}', r"x \ne 2\times y", 3),
+        (r'{"answer": "a = 1\ne = 2\n\text = 3"}', "a = 1\ne = 2\n\text = 3", 3),
         ('{"answer": "B", "confidence": 1e999}', "B", 3),
         ('{"answer": "B", "confidence": 9}', "B", 5),
         ('{"answer": "B", "confidence": "3.6"}', "B", 4),

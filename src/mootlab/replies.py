@@ -94,11 +94,11 @@ def parse(text: str, reply: type[R]) -> R:
 
 
 # A backslash that starts LaTeX rather than a JSON escape: \frac is no form feed, and \times no tab.
-_ESCAPE = re.compile(
-    r'(\\[\\"/]|\\u[0-9a-fA-F]{4}|\\[bf](?![a-zA-Z])'
-    r"|\\n(?!(?:eq|eg|abla|otin|mid|u|e)(?![a-zA-Z.]))|\\r(?!ight|ho|angle|floor|ceil|m\b)"
-    r"|\\t(?!imes|ext|heta|an|frac|au|ilde|riangle|herefore|o\b))|\\"
+_COMMAND = (
+    r"(?:neq|nabla|notin|right[^a-z]|rangle|rfloor|rceil|times|text[a-z]{0,2}\{|theta|tfrac|tilde|triangle|therefore)"
 )
+_SHORT_COMMAND = r"(?<=[ ${(=])\\(?:ne|neg|nmid|nu|rho|rm|tan|tau|to)(?![a-zA-Z.])"  # not a new line or an indent
+_ESCAPE = re.compile(rf'(\\[\\"/]|\\u[0-9a-fA-F]{{4}}|\\[bf](?![a-zA-Z])|(?!{_SHORT_COMMAND})\\(?!{_COMMAND})[nrt])|\\')
 _TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,\s*+(?=[}\]])', re.S)
 _decode = json.JSONDecoder(strict=False).raw_decode
 _OPENING = re.compile(r'\{\s*"')

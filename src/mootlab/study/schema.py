@@ -101,6 +101,11 @@ class Study(Options):
     def __repr__(self) -> str:
         return yaml.safe_dump(self.model_dump(mode="json", exclude_defaults=True), sort_keys=False)
 
+    def _repr_html_(self) -> str:
+        from mootlab.analysis.display import study_html
+
+        return study_html(self.model_dump(mode="json"))
+
     @field_validator("model", mode="before")
     @classmethod
     def _embedded_when_empty(cls, given: Any) -> Any:

@@ -24,6 +24,7 @@ from mootlab.tasks.items import Item, write_items
 FORMAT = 1
 RETRY = ("error", "crashed")  # statuses that another run may mend
 FAILED_TURNS = ("unreadable", "truncated", "overflow", "filtered")
+DERIVED = ("viewer.html", "episode_scores.parquet", "turn_scores.parquet")  # made from a run's tables, beside them
 ROWS_PER_WRITE = 5000
 
 
@@ -154,7 +155,8 @@ class RunWriter:
         about = {"format": FORMAT, "mootlab": version("mootlab"), "statuses": self.statuses, "used": self.used}
         (self._scratch / "run.json").write_text(json.dumps(about | facts, indent=2))
         # run.json vouches for the rest, so it goes first and comes back last.
-        (self._folder / "run.json").unlink(missing_ok=True)
+        for stale in ("run.json", *DERIVED):
+            (self._folder / stale).unlink(missing_ok=True)
         for file in sorted(self._scratch.iterdir(), key=lambda file: file.name == "run.json"):
             file.replace(self._folder / file.name)
 

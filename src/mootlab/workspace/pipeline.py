@@ -22,6 +22,7 @@ def watch(studies: Sequence[str] = (), paths: Sequence[str] = (), keys: Sequence
     """
     env = environment()
     found = [*map(Path, paths), *(file for study in studies for file in _files_of(study, env))]
+    found += _named_in({key: env.get(key) for key in keys}, Path())
     settings = [settings_for(study, env) for study in studies] + [env.get(key) for key in keys]
     stamps = [f"{path.as_posix()}@{_content(path)}" for path in dict.fromkeys(found)]
     return [f"{Path(os.path.relpath(LIBRARY)).as_posix()}@{_library()}", *stamps, digest(repr(settings))[:16]]
@@ -33,16 +34,22 @@ def tee(task: Any) -> None:
 
 
 def _files_of(study: str, env: dict[str, Any]) -> Iterator[Path]:
-    """The study's file, and the data, prompts, weights and adapters that it names."""
     file = study_file(study)
     yield file
-    blocks = [overridden(read_yaml(file), settings_for(study, env))]
+    yield from _named_in(overridden(read_yaml(file), settings_for(study, env)), file.parent)
+
+
+def _named_in(settings: dict[str, Any], beside: Path) -> Iterator[Path]:
+    """The data, prompts, weights and adapters that some settings name."""
+    blocks = [settings]
     for block in blocks:
         for key, value in block.items():
             inner = value if isinstance(value, list) else [value]
             blocks += [each for each in inner if isinstance(each, dict)]
-            if isinstance(value, str) and (key in ("path", "adapter") or value.endswith((".j2", ".gguf"))):
-                places = [Path(os.path.relpath(folder / value)) for folder in (file.parent, Path())]
+            if isinstance(value, str) and (
+                str(key).rpartition(".")[2] in ("path", "adapter") or value.endswith((".j2", ".gguf"))
+            ):
+                places = [Path(os.path.relpath(folder / value)) for folder in (beside, Path())]
                 yield from [place for place in places if place.exists()][:1]
 
 

@@ -1,0 +1,144 @@
+"""The workspace as people use it: Ploomber, papermill, DVC and JupyterLab, on the simulated endpoint."""
+
+import json
+import os
+import re
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import zipfile
+from pathlib import Path
+from urllib.error import URLError
+from urllib.request import Request, urlopen
+
+import pandas as pd
+import pytest
+import yaml
+from simulator import error
+from workspaces import ROOT, built, make_workspace, sh
+
+import mootlab
+
+
+@pytest.fixture
+def small(endpoint):
+    """A workspace with the first three stages, and questions and a prompt of the user's own."""
+    make_workspace(endpoint)
+    pipeline = yaml.safe_load(Path("pipeline.yaml").read_text())
+    pipeline["tasks"] = pipeline["tasks"][:3]
+    pipeline["tasks"][0]["params"]["studies"][:] = ["debate"]
+    Path("pipeline.yaml").write_text(yaml.safe_dump(pipeline))
+    Path("studies/mine.csv").write_text("id,question,answer\na,What is 1 + 1?,2\nb,What is 1 + 2?,3\n")
+    Path("studies/solve.j2").write_text("{{ task }}")
+    conditions = {"ring": {"method": "debate", "rounds": 1}}
+    study = {"data": {"path": "mine.csv"}, "prompts": {"solve": "solve.j2"}, "conditions": conditions}
+    Path("studies/debate.yaml").write_text(yaml.safe_dump(study))
+    sh("mootlab profile")
+
+
+def append(file, text):
+    Path(file).write_text(Path(file).read_text() + text)
+
+
+def test_dvc_yaml_is_current():
+    current = sh("python -c 'from mootlab.workspace.dvcfile import render; print(render(), end=str())'", cwd=ROOT)
+    assert current.endswith((ROOT / "dvc.yaml").read_text())
+
+
+def test_notebooks_are_committed_clean():
+    cells = [cell for file in ROOT.glob("notebooks/*.ipynb") for cell in json.loads(file.read_bytes())["cells"]]
+    assert cells
+    assert not any(cell.get("outputs") for cell in cells)
+
+
+def test_an_edit_reruns_what_depends_on_it(small, endpoint, monkeypatch):
+    shutil.copytree(Path(mootlab.__file__).parent, "src/mootlab")
+    monkeypatch.setenv("PYTHONPATH", str(Path("src").absolute()))
+    assert built() == {"data", "debate", "evaluation"}
+    assert built() == set()
+    for file in ("studies/mine.csv", "studies/solve.j2", "studies/debate.yaml", "src/mootlab/prompts/revise.j2"):
+        before = Path(file).read_text()
+        append(file, "\n")
+        assert re.search(r"^debate .* outdated", sh("python -c 'from workspaces import status; status()'"), re.M), file
+        Path(file).write_text(before)
+    append("studies/mine.csv", "c,What is 1 + 3?,4\n")
+    assert built() == {"data", "debate", "evaluation"}
+    assert json.loads(Path("reports/quick/metrics.json").read_text())["ring"]["questions"] == 3
+    assert len(endpoint.calls) == 3 * 6
+
+
+def test_dvc_carries_a_study_to_a_machine_with_no_model(small, endpoint, tmp_path):
+    sh(f"dvc remote add --default shelf {tmp_path / 'shelf'}")
+    sh("dvc repro")
+    assert built() == set()
+    assert "ring.score" in sh("dvc metrics show --md")
+    sh("git add -A && git -c user.name=Test -c user.email=test@example.org commit -qm Run && dvc push")
+    first = mootlab.load("data/quick/debate")
+
+    endpoint.reply = lambda call: error(401)
+    sh("git clone -q . ../clone")
+    os.chdir("../clone")
+    sh("dvc pull")
+    assert "up to date" in sh("dvc status")
+    sh("ploomber task debate --force --env--offline true")
+    pd.testing.assert_frame_equal(first.turns, mootlab.load("data/quick/debate").turns)
+
+    assert "cpu" in sh("mootlab profile cpu")
+    assert "data/cpu/debate" in Path("dvc.yaml").read_text()
+    sh("dvc checkout --allow-missing")
+    assert Path("reports/quick/evaluation/accuracy.png").exists()
+    assert Path("data/quick/items/debate.parquet").exists()
+
+
+def test_a_papermill_sweep_is_read_together_and_a_misspelt_parameter_fails(endpoint):
+    make_workspace(endpoint)
+    for rounds in (1, 2):
+        sh(f"papermill notebooks/debate.ipynb {rounds}.ipynb -p rounds {rounds} -p limit 2 -p out runs/rounds-{rounds}")
+    assert mootlab.load("runs/*").summary().calls["ring (rounds-2)"] == 9
+    assert "Did you mean 'rounds'" in sh("papermill notebooks/debate.ipynb bad.ipynb -p ronuds 3", fails=True)
+
+
+def test_init_overwrites_nothing(cli):
+    Path("mine").mkdir()
+    Path("mine/pipeline.yaml").write_text("precious")
+    assert "exists already" in cli("init", "mine").stderr
+    assert [file.read_text() for file in Path("mine").iterdir()] == ["precious"]
+
+
+def test_a_wheel_lays_out_a_workspace_and_runs_without_torch(endpoint, monkeypatch):
+    sh(f"python -m build --wheel --no-isolation --outdir dist {ROOT}")
+    with zipfile.ZipFile(next(Path("dist").glob("*.whl"))) as wheel:
+        wheel.extractall("site")
+    needs = next(Path("site").glob("*.dist-info/METADATA")).read_text()
+    assert all("extra ==" in line for line in needs.splitlines() if line.startswith("Requires-Dist: torch"))
+    Path("site/torch.py").write_text("raise ImportError('not in the base install')")
+    monkeypatch.setenv("PYTHONPATH", str(Path("site").absolute()))
+    sh(f"mootlab init new && cd new && mootlab run studies/debate.yaml --set model.base_url={endpoint.url}")
+    assert "../site/mootlab" in Path("new/dvc.yaml").read_text()
+    assert set(mootlab.load("new/runs/debate").episodes.status) == {"ok"}
+
+
+def test_jupyterlab_opens_a_notebook(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port, token = free.getsockname()[1], secrets.token_hex()
+    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={port}"]
+    private = {name: str(tmp_path) for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR")}
+    server = subprocess.Popen(command, cwd=ROOT, env=os.environ | private | {"JUPYTER_TOKEN": token})
+    request = Request(
+        f"http://127.0.0.1:{port}/api/contents/notebooks/debate.ipynb", headers={"Authorization": f"token {token}"}
+    )
+    try:
+        for _ in range(600):
+            try:
+                opened = json.load(urlopen(request))
+                break
+            except URLError as refused:
+                assert isinstance(refused.reason, ConnectionError)
+                time.sleep(0.2)
+        assert opened["content"]["cells"][0]["source"].startswith("# Debate")
+    finally:
+        server.terminate()
+        server.wait()
