@@ -10,7 +10,10 @@ tasks:
     params:
       studies: &studies [debate, pear_ablation, protocols, collective, collective_goals, collective_networks, teams]
       offline: "{{offline}}"
-      watch: {dotted_path: &watch "mootlab.workspace.pipeline::watch", studies: *studies}
+      watch:
+        dotted_path: &watch mootlab.workspace.pipeline::watch
+        studies: *studies
+        read: {profile: "{{profile}}", studies: "{{studies}}"}
     product:
       nb: reports/{{profile}}/notebooks/data.ipynb
       data: data/{{profile}}/items
@@ -76,7 +79,7 @@ tasks:
     <<: *notebook
     params:
       <<: *model
-      watch: &leg {dotted_path: *watch, studies: [pressure], keys: [training]}
+      watch: &leg {dotted_path: *watch, studies: [pressure], read: {training: "{{training}}"}}
     product:
       nb: reports/{{profile}}/notebooks/trajectories.ipynb
       data: data/{{profile}}/trajectories
@@ -135,7 +138,7 @@ tasks:
     upstream: [debate, evaluation, ablations, gate, protocols, trajectories, training, pressure, collective, teams]
     static_analysis: disable
     params:
-      watch: {dotted_path: *watch, keys: [about]}
+      watch: {dotted_path: *watch, read: {about: "{{about}}"}}
     product:
       nb: reports/{{profile}}/notebooks/report.ipynb
       page: reports/{{profile}}/report.html

@@ -14,6 +14,8 @@ _HOMES = {
     "rescore": "analysis.rescore",
     "Environment": "tasks.environment",
     "environment": "tasks.environment",
+    "Transcript": "analysis.display",
+    "side_by_side": "analysis.display",
     "load": "analysis.result",
     "Result": "analysis.result",
     "Study": "study.schema",

@@ -13,7 +13,7 @@ from mootlab.analysis.result import Result
 from mootlab.models.journal import Journal
 from mootlab.options import Registry
 from mootlab.study import runner, sharded
-from mootlab.study.matching import with_pools
+from mootlab.study.matching import matched
 from mootlab.study.schema import Study
 from mootlab.study.tables import restore
 from mootlab.tasks.data import load_items
@@ -44,9 +44,14 @@ def run(
     execute = EXECUTORS[executor]
     resolved, items = prepare(study, overrides, items, replies_from)
     paid: dict[str, int] = {}
+
+    def measure(study: Study) -> dict[str, float]:
+        measured = Result.temporary(lambda folder: execute(study, items, folder, offline, {}))
+        paid.update(measured.about["paid"])
+        return measured.summary().tokens.to_dict()
+
     if resolved.match_voting:
-        measured = Result.temporary(lambda folder: execute(resolved, items, folder, offline, {}))
-        resolved, paid = with_pools(resolved, measured.folder), measured.about["paid"]
+        resolved = matched(resolved, measure)
     if out is None:
         result = Result.temporary(lambda folder: execute(resolved, items, folder, offline, paid))
     else:

@@ -19,7 +19,7 @@ from mootlab.models.invent import invent
 from mootlab.models.journal import Journal
 from mootlab.models.pool import Pool
 from mootlab.models.spec import ModelSpec
-from mootlab.study.matching import with_pools
+from mootlab.study.matching import matched
 from mootlab.study.runner import grouped, play, references_of
 from mootlab.study.schema import Study
 from mootlab.study.spending import price_of
@@ -61,9 +61,9 @@ def plan(study: Source, *, overrides: Mapping[str, Any] | None = None) -> Plan:
     resolved, items = prepare(study, overrides)
     groups = grouped(items)
     sample = [item for group in groups[:: math.ceil(len(groups) / REHEARSED_GROUPS)] for item in group]
-    rehearsal = _rehearse(resolved, sample, items)
     if resolved.match_voting:
-        rehearsal = _rehearse(with_pools(resolved, rehearsal.folder), sample, items)
+        resolved = matched(resolved, lambda study: _rehearse(study, sample, items).summary().tokens.to_dict())
+    rehearsal = _rehearse(resolved, sample, items)
     scale, tokens = len(items) / len(sample), ["prompt_tokens", "completion_tokens"]
     turns = rehearsal.turns.dropna(subset="key").drop_duplicates("key")
     owed = turns[turns.key.isin(rehearsal.calls.key[rehearsal.calls.served == MADE_UP])]

@@ -9,17 +9,30 @@ from mootlab.analysis.result import Result
 from mootlab.analysis.section import VIEWER, Section, page
 from mootlab.analysis.viewer import write_viewer
 
-# Methods with a section of their own, and its module. The rest answer questions, and get the verdict.
-FAMILIES = {"discussion": "protocols", "collective": "collective", "team": "teams"}
-UNSCORED_BY_ANSWER = {"collective", "team"}
+VIEWED_TURNS = 15_000  # rendering more would take longer than the rest of a large report
+
+# The module of each family's own section, and its methods. Any other method gets the verdict, as discussions do too.
+FAMILIES = {
+    "protocols": {"discussion"},
+    "pressure": {"vanilla", "self_consistency", "mad", "acm_icl"},
+    "collective": {"collective"},
+    "teams": {"team", "single_agent", "silent", "recorded_conversation"},
+}
+
+
+def gets_verdict(result: Result) -> bool:
+    return bool(_methods(result) - (set().union(*FAMILIES.values()) - {"discussion"}))
 
 
 def sections(result: Result) -> dict[str, Section]:
-    methods = {condition["method"] for condition in result.study["conditions"].values()}
-    found = {"verdict": debates.section(result)} if methods - UNSCORED_BY_ANSWER else {}
-    for module in dict.fromkeys(FAMILIES[method] for method in FAMILIES if method in methods):
+    found = {"verdict": debates.section(result)} if gets_verdict(result) else {}
+    for module in (module for module, methods in FAMILIES.items() if methods & _methods(result)):
         found[module] = import_module(f"mootlab.analysis.{module}").section(result)
     return found
+
+
+def _methods(result: Result) -> set[str]:
+    return {condition["method"] for condition in result.study["conditions"].values()}
 
 
 def report(result: Result, out: str | Path) -> Path:
@@ -27,7 +40,7 @@ def report(result: Result, out: str | Path) -> Path:
     folder, parts = Path(out), sections(result)
     for name, part in parts.items():
         part.save(folder if name == "verdict" else folder / name)
-    write_viewer(result, folder / VIEWER)
+    write_viewer(result, folder / VIEWER, VIEWED_TURNS)
     write_metrics(result, folder / "metrics.json")
     (folder / "report.html").write_text(page("Mootlab report", [part.html() for part in parts.values()]), "utf-8")
     return folder / "report.html"

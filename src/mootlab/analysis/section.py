@@ -6,17 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-import jinja2
 import pandas as pd
 from markupsafe import Markup
 
+from mootlab.analysis.display import TEMPLATES
 from mootlab.analysis.output import Plot, save
 from mootlab.analysis.result import Result
 
 VIEWER = "episodes.html"  # the page that a report's numbers link to
-PAGES = jinja2.Environment(
-    loader=jinja2.PackageLoader("mootlab.analysis", "pages"), autoescape=True, trim_blocks=True, lstrip_blocks=True
-)
 
 
 @dataclass
@@ -55,10 +52,10 @@ class Section:
         self.blocks.append({"columns": list(flat.columns), "rows": rows, "caption": caption})
 
     def html(self) -> str:
-        return PAGES.get_template("section.html").render(section=self)
+        return TEMPLATES.get_template("section.html").render(section=self)
 
     def _repr_html_(self) -> str:
-        return f"<style>{PAGES.get_template('report.css').render()}</style>{self.html()}"
+        return f"<style>{TEMPLATES.get_template('report.css').render()}</style>{self.html()}"
 
     def save(self, folder: Path) -> None:
         save(folder, self.files)
@@ -67,7 +64,7 @@ class Section:
 
 def page(title: str, sections: Sequence[str]) -> str:
     """One self-contained page, from the HTML of its sections."""
-    return PAGES.get_template("report.html").render(title=title, sections=map(Markup, sections))
+    return TEMPLATES.get_template("report.html").render(title=title, sections=map(Markup, sections))
 
 
 def provenance(result: Result) -> str:

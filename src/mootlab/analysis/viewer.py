@@ -8,6 +8,7 @@ import base64
 import hashlib
 import json
 import logging
+import math
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -63,8 +64,11 @@ def link(
     return "#" + urlencode({name: value for name, value in given.items() if value is not None})
 
 
-def write_viewer(result: Result, path: str | Path) -> Path:
-    """Write the page. One that is already at `path` stands until the new one is whole."""
+def write_viewer(result: Result, path: str | Path, most_turns: float = math.inf) -> Path:
+    """Write the page. One that is already at `path` stands until the new one is whole.
+
+    Episodes beyond the first `most_turns` turns are listed without theirs.
+    """
     path = Path(path)
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise InputError(f"The viewer is one HTML file, so {path} cannot be its name. Try viewer.html.")
@@ -81,7 +85,7 @@ def write_viewer(result: Result, path: str | Path) -> Path:
         style=asset("viewer.css"),
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
-        packs=_packs(result, episodes, turns),
+        packs=_packs(result, episodes, turns, most_turns),
     )
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
@@ -109,14 +113,17 @@ def _index(episodes: pd.DataFrame, items: pd.DataFrame, turns: pd.DataFrame) -> 
     }
 
 
-def _packs(result: Result, episodes: pd.DataFrame, turns: pd.DataFrame) -> Iterator[Pack]:
+def _packs(result: Result, episodes: pd.DataFrame, turns: pd.DataFrame, most_turns: float) -> Iterator[Pack]:
     """The episodes in order, until the page is full. Text is read a part at a time, and rendered on several cores."""
     items = {item["item_id"]: item for item in records(result.items)}
     hues = _hues(episodes, turns)
     sizes = turns.episode.value_counts().reindex(episodes.episode, fill_value=0) + 1
     episodes = episodes.assign(job=sizes.cumsum().to_numpy() // TURNS_PER_JOB)
+    if len(shown := episodes[episodes.job * TURNS_PER_JOB <= most_turns]) < len(episodes):
+        log.warning("Episodes after %d are listed without their turns; `mootlab view` has them.", shown.episode.max())
+        episodes = shown
     written = 0
-    with Parallel(min(MAX_WORKERS, cpu_count()) if len(turns) > TURNS_PER_JOB * JOBS_PER_READ else 1) as parallel:
+    with Parallel(min(MAX_WORKERS, cpu_count()) if episodes.job.max() > JOBS_PER_READ else 1) as parallel:
         for _, part in episodes.groupby(episodes.job // JOBS_PER_READ):
             span = [("episode", ">=", int(part.episode.min())), ("episode", "<=", int(part.episode.max()))]
             spoken = result.table("turns", filters=span)

@@ -19,4 +19,5 @@ def report(
 
     result = load(*runs)
     path = report.report(result, out or runs[0] / "report")
-    typer.echo("\n".join([*debates.headline(result), f"The report is {path}"]))
+    verdict = debates.headline(result) if report.gets_verdict(result) else []
+    typer.echo("\n".join([*verdict, f"The report is {path}"]))

@@ -1,17 +1,15 @@
 """PEAR's own YAML files, translated into a study."""
 
 import difflib
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_args
 
-from dotenv import dotenv_values, find_dotenv
-
 from mootlab.errors import InputError, unknown, warn_once
 from mootlab.methods.pear.attacks import Attacks
 from mootlab.methods.pear.routing import Term
-from mootlab.study.files import read_yaml
+from mootlab.models.keys import environment
+from mootlab.study.files import merged, read_yaml
 
 Config = dict[str, Any]
 
@@ -65,7 +63,11 @@ HOSTS = {
     "vllm": {"backend": "vllm"},
     "hf": {"backend": "vllm"},
 }
-ENGINE_OPTIONS = {"max_model_len": "context", "tensor_parallel_size": "tensor_parallel"}
+ENGINE_OPTIONS = {
+    "max_model_len": "context",
+    "tensor_parallel_size": "tensor_parallel",
+    "gpu_memory_utilization": "gpu_memory",
+}
 DATA_FILES = {
     "mmlu_pro": ("mmlu_pro", "mmlu_pro/{split}.json"),
     "gsm8k": ("gsm8k", "gsm8k/{split}.json"),
@@ -105,16 +107,6 @@ def translate(path: Path, flags: Mapping[str, Any]) -> tuple[Config, Path]:
         "conditions": conditions,
     }
     return study, Path(paths.get("output_dir", "outputs"), path.stem)
-
-
-def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Config:
-    """Maps merge; anything else replaces."""
-    nested = {
-        key: merged(base[key], value)
-        for key, value in changes.items()
-        if isinstance(value, dict) and isinstance(base.get(key), dict)
-    }
-    return {**base, **changes, **nested}
 
 
 def _extended(path: Path, children: list[Path]) -> Config:
@@ -180,8 +172,7 @@ def _model(registry: Config, name: str, overrides: Config) -> Config:
         raise InputError(f"models.{name}: {unknown('provider', entry.get('provider'), HOSTS)}")
     model: Config = {"name": entry.get("model", name), "temperature": entry.get("temperature", 0.2)}
     model |= {key: entry[key] for key in ("max_tokens", "timeout", "top_p", "api_key_env") if key in entry}
-    environment = {**dotenv_values(find_dotenv(usecwd=True)), **os.environ}
-    if url := entry.get("base_url") or (entry["provider"] == "openai" and environment.get("OPENAI_BASE_URL")):
+    if url := entry.get("base_url") or (entry["provider"] == "openai" and environment().get("OPENAI_BASE_URL")):
         return model | {"base_url": url}
     engine = {ours: entry[theirs] for theirs, ours in ENGINE_OPTIONS.items() if theirs in entry}
     return HOSTS[entry["provider"]] | model | engine

@@ -11,19 +11,23 @@ from mootlab.errors import InputError
 OPENAI, ANTHROPIC = "api.openai.com", "api.anthropic.com"
 
 
-def api_key(urls: list[str], variable: str | None) -> str | None:
+def environment() -> dict[str, str | None]:
     try:
-        environment = {**dotenv_values(find_dotenv(usecwd=True), encoding="utf-8-sig"), **os.environ}
+        return {**dotenv_values(find_dotenv(usecwd=True), encoding="utf-8-sig"), **os.environ}
     except UnicodeDecodeError:
         raise InputError(".env is not UTF-8 text. Save it as UTF-8.") from None
-    if variable and not environment.get(variable):
+
+
+def api_key(urls: list[str], variable: str | None) -> str | None:
+    known = environment()
+    if variable and not known.get(variable):
         raise InputError(f"model.api_key_env names {variable}, which is set neither in the environment nor in .env.")
-    chosen = {OPENAI, urlsplit(environment.get("OPENAI_BASE_URL") or "").hostname}
+    chosen = {OPENAI, urlsplit(known.get("OPENAI_BASE_URL") or "").hostname}
     if not variable and all(is_loopback(url) or urlsplit(url).hostname in chosen for url in urls):
         variable = "OPENAI_API_KEY"
     if not variable and all(urlsplit(url).hostname == ANTHROPIC for url in urls):
         variable = "ANTHROPIC_API_KEY"
-    key = (environment.get(variable or "") or "").strip()
+    key = (known.get(variable or "") or "").strip()
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{variable} holds a line break or another character that no API key has.")
     return key or None

@@ -42,6 +42,16 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return found
 
 
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Maps merge; anything else replaces."""
+    nested = {
+        key: merged(base[key], value)
+        for key, value in changes.items()
+        if isinstance(value, dict) and isinstance(base.get(key), dict)
+    }
+    return {**base, **changes, **nested}
+
+
 def parse_overrides(settings: Iterable[str]) -> dict[str, Any]:
     """Each setting is `dotted.key=value`, with the value in YAML."""
     overrides = {}

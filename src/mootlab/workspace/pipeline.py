@@ -3,27 +3,34 @@
 import hashlib
 import os
 import sys
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from mootlab.errors import InputError
 from mootlab.seeds import digest
 from mootlab.study.files import overridden, read_yaml
 from mootlab.workspace.profiles import environment, settings_for, study_file
 
 LIBRARY = Path(__file__).parents[1]
 
+# `Stage` reads a notebook's parameters from its globals, where Ploomber does not see them being used.
+warnings.filterwarnings("ignore", "These parameters are not used in the task's source code")
 
-def watch(studies: Sequence[str] = (), paths: Sequence[str] = (), keys: Sequence[str] = ()) -> list[str]:
+
+def watch(studies: Sequence[str] = (), paths: Sequence[str] = (), read: Mapping[str, Any] | None = None) -> list[str]:
     """`PATH@HASH` for the library, each study, the files that it names and `paths`; then a hash of their settings.
 
-    `keys` names the blocks of the profile, other than `studies`, that the task reads.
+    `read` holds the blocks of the profile that the task's notebook reads for itself.
     """
-    env = environment()
+    env, read = environment(), dict(read or {})
+    for key in (key for key, value in read.items() if value != env.get(key)):
+        raise InputError(f"Notebooks read `{key}` from the profile's file. Set it in env.yaml, not with --env--{key}.")
     found = [*map(Path, paths), *(file for study in studies for file in _files_of(study, env))]
-    found += _named_in({key: env.get(key) for key in keys}, Path())
-    settings = [settings_for(study, env) for study in studies] + [env.get(key) for key in keys]
+    found += _named_in(read, Path())
+    settings = [settings_for(study, env) for study in studies] + [read]
     stamps = [f"{path.as_posix()}@{_content(path)}" for path in dict.fromkeys(found)]
     return [f"{Path(os.path.relpath(LIBRARY)).as_posix()}@{_library()}", *stamps, digest(repr(settings))[:16]]
 

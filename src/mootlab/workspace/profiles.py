@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mootlab.errors import InputError, unknown
-from mootlab.study.files import read_yaml
+from mootlab.study.files import merged, read_yaml
 
 
 def root() -> Path:
@@ -31,7 +31,7 @@ def environment(profile: str | None = None) -> dict[str, Any]:
     if profile and not imported:
         own = {}
     file = profile_file(profile) if profile else imported
-    return (read_yaml(Path(file)) if file else {}) | own
+    return merged(read_yaml(Path(file)) if file else {}, own)
 
 
 def study_file(study: str) -> Path:
@@ -43,7 +43,6 @@ def settings_for(study: str, env: Mapping[str, Any]) -> dict[str, Any]:
     studies = env.get("studies") or {}
     settings = {**(studies.get("all") or {}), **(studies.get(study_file(study).stem) or {})}
     if env.get("base_url"):
-        settings = {key: value for key, value in settings.items() if key != "model.backend"}
         settings |= {"model.base_url": env["base_url"], "model.name": None}
     if env.get("model"):
         settings["model.name"] = env["model"]

@@ -1,0 +1,68 @@
+"""The simulated endpoint in a process of its own, and timed commands against it."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from urllib.request import urlopen
+
+import yaml
+
+ROOT = Path(__file__).parents[1]
+MOOTLAB = [sys.executable, "-m", "mootlab"]
+
+
+@contextmanager
+def endpoint(slots=64):
+    """Yields its URL, with a scratch folder as the working directory."""
+    command = [sys.executable, ROOT / "tests/simulator.py", "--slots", str(slots)]
+    with (
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server,
+        tempfile.TemporaryDirectory() as folder,
+        chdir(folder),
+    ):
+        yield server.stdout.readline().strip()
+
+
+def served(url):
+    """What the endpoint did since this was last asked: calls, seconds, and the shares busy and cached."""
+    return json.load(urlopen(url.removesuffix("/v1") + "/stats"))
+
+
+def questions(count):
+    """Word problems of about the length of GSM8K's."""
+    story = "A market stall sold {} pears in the morning, and in the afternoon it sold {} more than that. " * 2
+    rows = [
+        {"id": f"q{i}", "question": story.format(i, i % 7, i + 1, i % 5) + "How many in all?", "answer": i % 4 + 1}
+        for i in range(count)
+    ]
+    Path("questions.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    return {"path": "questions.jsonl", "kind": "number"}
+
+
+def study(url, data, conditions, **model):
+    """Each study has an empty journal."""
+    given = {"model": {"base_url": url, **model}, "data": data, "conditions": conditions}
+    given["journal"] = tempfile.mkdtemp(dir=".")
+    Path("study.yaml").write_text(yaml.safe_dump(given, sort_keys=False))
+    return given
+
+
+def timed(*command):
+    """A whole process: wall seconds, CPU seconds and peak megabytes."""
+    began = time.monotonic()
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            log.seek(0)
+            sys.exit(log.read()[-3000:])
+    return time.monotonic() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def run_command():
+    return timed(*MOOTLAB, "run", "study.yaml", "--out", "out")
