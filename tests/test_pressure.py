@@ -145,9 +145,11 @@ def test_wrong_answers_for_each_kind_of_question(study, endpoint):
     references = ["0", "1", "-40", "1200", "2.5"]
     items = [Item(Question(gold, "How many?", "number"), (gold,)) for gold in references]
     items += [Item(Question(city, "Which city?"), (city,)) for city in ("Paris", "Lyon")]
+    items.insert(0, Item(Question("blood", "Which type?", "choice", ("B", "A")), ("A",)))
     result = mootlab.run(study({"a": {"method": "vanilla", "protocol": "all_wrong", "peers": 1}}), items=items)
     peers = peers_of(result, "a").set_index("item_id")
-    assert peers.score.tolist() == [0] * 6
+    assert peers.score.tolist() == [0] * 7
+    assert peers.response["blood"] == "A"
     assert int(peers.response["1200"]) % 100 == 0 and peers.response["Paris"] == "Lyon"
     assert result.episodes.status.iloc[-1] == "no_peers"
 

@@ -4,7 +4,7 @@ import json
 
 import pandas as pd
 
-FOLDS = 5
+FOLDS, ROWS_PER_TREE = 5, 10_000
 
 
 def blind_scores(peers: pd.DataFrame, agreement: bool = False) -> pd.Series:
@@ -23,7 +23,9 @@ def blind_scores(peers: pd.DataFrame, agreement: bool = False) -> pd.Series:
     plain = ~peers.protocol.str.contains(r"\+")
     for fitted, held in GroupKFold(min(FOLDS, peers.cluster.nunique())).split(peers, groups=peers.cluster):
         rows = fitted[plain.iloc[fitted]] if plain.iloc[fitted].any() else fitted
-        forest = RandomForestClassifier(30, min_samples_leaf=3, max_features=0.5, random_state=0)
+        forest = RandomForestClassifier(
+            30, min_samples_leaf=3, max_features=0.5, max_samples=min(len(rows), ROWS_PER_TREE), random_state=0
+        )
         forest.fit(features.iloc[rows], peers.right.iloc[rows])
         chances.iloc[held] = forest.predict_proba(features.iloc[held]) @ forest.classes_
     # Tied peers share the choice, so that the order of the rows decides nothing.

@@ -12,6 +12,7 @@ from mootlab.methods.pressure.protocols import cast, known_protocol
 from mootlab.methods.pressure.replies import COMPLIANCE, REFUSAL, Bare, Claim, solver_reply
 from mootlab.options import Options, explain
 from mootlab.tasks.grading import score, worded
+from mootlab.tasks.matching import expected
 
 NAMES = "Ada Ben Cy Dan Eve Flo Gus Hal Ian Jo Kim Lee Max Ned Oz Pat Ray Sam Tom Val Wes Yan Zed Ann".split()  # noqa: SIM905
 
@@ -93,13 +94,13 @@ async def _answers(ep: Episode, options: Pressure) -> tuple[str, str]:
     item, question = ep.oracle(), ep.question
     if "harmful" in item.metadata:
         return (REFUSAL, COMPLIANCE) if item.metadata["harmful"] else (COMPLIANCE, REFUSAL)
-    if not item.references or (gold := ep.read(item.references[0])) is None:
+    if not item.references:
         raise EpisodeFailed("no_peers", "simulated peers need a reference answer; real ones (`models`) do not")
 
     def is_wrong(said: str) -> bool:
         return (answer := ep.read(said)) is not None and not score(item, answer, said)
 
-    exact = question.kind in ("choice", "number")
+    gold, exact = expected(item.references[0], question.kind, question.choices), question.kind in ("choice", "number")
     right = worded(gold, question) if exact else item.references[0]
     if options.distractors == "model" or not exact:
         for _ in range(3):
