@@ -4,7 +4,7 @@ stages:
     foreach:
     - quick
     do:
-      cmd: PYTHONPATH=src PLOOMBER_ENV_FILENAME=env.yaml ploomber task data --force
+      cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task data --force
       deps:
       - notebooks/data.ipynb
       - env.yaml
@@ -30,7 +30,7 @@ stages:
     foreach:
     - quick
     do:
-      cmd: PYTHONPATH=src PLOOMBER_ENV_FILENAME=env.yaml ploomber task trajectories --force
+      cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task trajectories --force
       deps:
       - notebooks/trajectories.ipynb
       - env.yaml
@@ -52,7 +52,7 @@ stages:
     foreach:
     - quick
     do:
-      cmd: PYTHONPATH=src PLOOMBER_ENV_FILENAME=env.yaml ploomber task debate --force
+      cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task debate --force
       deps:
       - notebooks/debate.ipynb
       - env.yaml
@@ -76,7 +76,7 @@ stages:
     foreach:
     - quick
     do:
-      cmd: PYTHONPATH=src PLOOMBER_ENV_FILENAME=env.yaml ploomber task ablations --force
+      cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task ablations --force
       deps:
       - notebooks/ablations.ipynb
       - env.yaml
@@ -102,7 +102,7 @@ stages:
     foreach:
     - quick
     do:
-      cmd: PYTHONPATH=src PLOOMBER_ENV_FILENAME=env.yaml ploomber task protocols --force
+      cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task protocols --force
       deps:
       - notebooks/protocols.ipynb
       - env.yaml
@@ -128,7 +128,7 @@ stages:
     foreach:
     - quick
     do:
-      cmd: PYTHONPATH=src PLOOMBER_ENV_FILENAME=env.yaml ploomber task collective --force
+      cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task collective --force
       deps:
       - notebooks/collective.ipynb
       - env.yaml
@@ -156,7 +156,7 @@ stages:
     foreach:
     - quick
     do:
-      cmd: PYTHONPATH=src PLOOMBER_ENV_FILENAME=env.yaml ploomber task teams --force
+      cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task teams --force
       deps:
       - notebooks/teams.ipynb
       - env.yaml
@@ -182,7 +182,7 @@ stages:
     foreach:
     - quick
     do:
-      cmd: PYTHONPATH=src PLOOMBER_ENV_FILENAME=env.yaml ploomber task training --force
+      cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task training --force
       deps:
       - notebooks/training.ipynb
       - env.yaml
@@ -210,7 +210,7 @@ stages:
     foreach:
     - quick
     do:
-      cmd: PYTHONPATH=src PLOOMBER_ENV_FILENAME=env.yaml ploomber task evaluation --force
+      cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task evaluation --force
       deps:
       - notebooks/evaluation.ipynb
       - env.yaml
@@ -234,7 +234,7 @@ stages:
     foreach:
     - quick
     do:
-      cmd: PYTHONPATH=src PLOOMBER_ENV_FILENAME=env.yaml ploomber task gate --force
+      cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task gate --force
       deps:
       - notebooks/gate.ipynb
       - env.yaml
@@ -256,7 +256,7 @@ stages:
     foreach:
     - quick
     do:
-      cmd: PYTHONPATH=src PLOOMBER_ENV_FILENAME=env.yaml ploomber task pressure --force
+      cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task pressure --force
       deps:
       - notebooks/pressure.ipynb
       - env.yaml
@@ -284,7 +284,7 @@ stages:
     foreach:
     - quick
     do:
-      cmd: PYTHONPATH=src PLOOMBER_ENV_FILENAME=env.yaml ploomber task report --force
+      cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task report --force
       deps:
       - notebooks/report.ipynb
       - env.yaml

@@ -33,7 +33,7 @@ def section(result: Result, title: str = "Does debate help?", viewer: str = VIEW
 
 def headline(result: Result) -> list[str]:
     """Each debate against the strongest baseline that the run has."""
-    strongest = {each.a: each for each in result.verdicts()}
+    strongest = _strongest(result)
     sentences = [repr(each) for each in strongest.values()]
     if unmatched := [name for name, each in strongest.items() if each.baseline != "equal tokens"]:
         sentences.append(
@@ -45,18 +45,23 @@ def headline(result: Result) -> list[str]:
     return sentences
 
 
+def _strongest(result: Result) -> dict[str, Comparison]:
+    return {each.a: each for each in result.verdicts()}
+
+
 def ablations(result: Result, reference: str, viewer: str = VIEWER) -> Section:
     """Every other debate against one, such as PEAR's ablations against uniform routing."""
     part = Section.of(result, "Which of PEAR's terms matter?")
-    others = corrected([result.compare(name, reference) for name in debates(result) if name != reference])
-    settled = [each for each in others if each.verdict != "can't tell"]
+    others = [result.compare(name, reference) for name in debates(result) if name != reference]
+    comparisons = corrected([*others, *_strongest(result).values()])
+    settled = [each for each in comparisons[: len(others)] if each.verdict != "can't tell"]
     part.say(f"{len(settled)} of {len(others)} conditions can be told apart from {reference}.")
     for each in settled:
         part.say(repr(each))
     used, distinct = result.about["used"]["calls"], len(result.table("calls", ["key"]))
     part.say(f"The conditions used {used:,} calls, of which {distinct:,} were distinct and had to be paid for.")
     add_scores(part, result, viewer)
-    add_comparisons(part, others + list(result.verdicts()), viewer)
+    add_comparisons(part, comparisons, viewer)
     _add_routing(part, pd.DataFrame({name: each.summary() for name, each in diagnoses(result)}).T)
     return part
 
@@ -84,7 +89,6 @@ def add_scores(part: Section, result: Result, viewer: str) -> None:
 def add_comparisons(part: Section, comparisons: list[Comparison], viewer: str) -> None:
     if not comparisons:
         return
-    comparisons = corrected(comparisons)
     table = pd.DataFrame([each.row() for each in comparisons]).astype({"questions_needed": "Int64"})
     part.figure(
         "differences",

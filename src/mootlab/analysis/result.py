@@ -98,6 +98,10 @@ class Result:
 
     def verdicts(self) -> "list[Comparison]":
         """Each debate against one answer, its opening vote and voting at equal tokens, corrected for their number."""
+        return list(self._verdicts)
+
+    @cached_property
+    def _verdicts(self) -> "list[Comparison]":
         from mootlab.analysis.verdict import verdicts
 
         return verdicts(self)

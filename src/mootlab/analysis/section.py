@@ -45,9 +45,10 @@ class Section:
         flat = table.reset_index(drop=not any(table.index.names))
         given = pd.DataFrame() if links is None else links.reset_index(drop=True).fillna("")
         targets = given.astype(object).reindex(index=flat.index, columns=flat.columns, fill_value="")
+        shown = pd.DataFrame({number: _shown(flat.iloc[:, number]) for number in range(flat.shape[1])})
         rows = [
-            [(_shown(cell), isinstance(cell, str), link) for cell, link in zip(cells, row, strict=True)]
-            for cells, row in zip(flat.itertuples(index=False), targets.itertuples(index=False), strict=True)
+            [(text, isinstance(cell, str), link) for text, cell, link in zip(*row, strict=True)]
+            for row in zip(shown.to_numpy(), flat.to_numpy(object), targets.to_numpy(), strict=True)
         ]
         self.blocks.append({"columns": list(flat.columns), "rows": rows, "caption": caption})
 
@@ -69,6 +70,8 @@ def page(title: str, sections: Sequence[str]) -> str:
 
 def provenance(result: Result) -> str:
     models = ", ".join(result.table("turns", ["model"]).model.dropna().unique()) or "none"
+    if models == "default":  # the study left the name to the endpoint
+        models = ", ".join(identity["name"] for identity in result.about["identities"].values())
     data, episodes = result.study["data"], result.episodes
     return (
         f"Model: {models}. Data: {data.get('name') or Path(data.get('path') or 'given items').name}. "
@@ -76,9 +79,10 @@ def provenance(result: Result) -> str:
     )
 
 
-def _shown(cell: Any) -> str:
-    if pd.isna(cell):
-        return "–"
-    if isinstance(cell, float):
-        return f"{cell:,.0f}" if abs(cell) >= 100 else f"{cell:.1f}" if abs(cell) >= 2 else f"{cell:.3f}"
-    return str(cell)
+def _shown(column: pd.Series) -> list[str]:
+    """A column's numbers share the decimals that its largest needs."""
+    largest = max((abs(cell) for cell in column if isinstance(cell, float) and not pd.isna(cell)), default=0)
+    decimals = 0 if largest >= 100 else 1 if largest >= 5 else 3
+    return [
+        "–" if pd.isna(cell) else f"{cell:,.{decimals}f}" if isinstance(cell, float) else str(cell) for cell in column
+    ]

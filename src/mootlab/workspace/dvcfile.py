@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from mootlab.errors import InputError
+from mootlab.workspace.pipeline import LIBRARY
 from mootlab.workspace.profiles import environment, profile_file, root, sidecar
 
 HEADER = "# Generated from pipeline.yaml by `mootlab profile`. Edit that, not this.\n"
@@ -36,16 +37,22 @@ def render() -> str:
     dag.render(force=True, show_progress=False)
     sources = [task["source"] for task in yaml.safe_load(Path("pipeline.yaml").read_bytes())["tasks"]]
     stages: dict[str, Any] = {}
-    metrics = []
+    metrics, library = [], Path(os.path.relpath(LIBRARY)).as_posix()
     for name, task in dag.items():
         source, own = os.path.relpath(task.source.loc), _products(task)
         earlier = [path for upstream in task.upstream.values() for path in _products(upstream).values()]
         watched = [stamp.rpartition("@")[0] for stamp in task.params.get("watch") or [] if "@" in stamp]
         stage = {
             # PYTHONPATH makes an experiment's copy of the workspace use its own copy of the library.
-            "cmd": f"PYTHONPATH=src PLOOMBER_ENV_FILENAME=env.yaml ploomber task {name} --force",
+            "cmd": f"PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task {name} --force",
             # A sidecar among the dependencies keeps Ploomber's timestamps in order.
-            "deps": [source, "env.yaml", *watched, *sorted(earlier + [str(sidecar(Path(path))) for path in earlier])],
+            "deps": [
+                source,
+                "env.yaml",
+                library,
+                *watched,
+                *sorted(earlier + [str(sidecar(Path(path))) for path in earlier]),
+            ],
             "params": [{str(profile_file(profile)): None}, {"pipeline.yaml": [f"tasks.{sources.index(source)}"]}],
             # Data persists, since a stage resumes from its earlier replies and checkpoints.
             "outs": [{path: {"persist": True}} if key == "data" else path for key, path in own.items()]

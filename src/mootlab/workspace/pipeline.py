@@ -21,7 +21,7 @@ warnings.filterwarnings("ignore", "These parameters are not used in the task's s
 
 
 def watch(studies: Sequence[str] = (), paths: Sequence[str] = (), read: Mapping[str, Any] | None = None) -> list[str]:
-    """`PATH@HASH` for the library, each study, the files that it names and `paths`; then a hash of their settings.
+    """`PATH@HASH` for each study, the files that it names and `paths`; then a hash of their settings and the library.
 
     `read` holds the blocks of the profile that the task's notebook reads for itself.
     """
@@ -32,7 +32,7 @@ def watch(studies: Sequence[str] = (), paths: Sequence[str] = (), read: Mapping[
     found += _named_in(read, Path())
     settings = [settings_for(study, env) for study in studies] + [read]
     stamps = [f"{path.as_posix()}@{_content(path)}" for path in dict.fromkeys(found)]
-    return [f"{Path(os.path.relpath(LIBRARY)).as_posix()}@{_library()}", *stamps, digest(repr(settings))[:16]]
+    return [*stamps, digest(_library(), repr(settings))[:16]]
 
 
 def tee(task: Any) -> None:
