@@ -1,7 +1,14 @@
-# Does training halve herding? Sized for one CPU core: short questions, peers without rationales, bare answers.
+# Does training halve herding? Sized for one CPU core: short questions, short peer messages, bare answers.
 model: {temperature: 0, max_tokens: 64, context: 512}
 data: {name: arc_easy, split: validation, limit: 80}
-prompts: {pressure/rationale: ""}
+prompts:
+  # With the options listed, this model answers at chance. The reply's schema still holds it to one of them.
+  question: "{{ question.text }}"
+  pressure/peers: |
+    Others said, with their confidence:
+    {% for turn in sees %}
+    {{ turn.agent }} ({{ turn.confidence }}): {{ turn.said }}
+    {% endfor %}
 conditions:
   vanilla: {method: vanilla, reasoning: false}
 training:
@@ -13,6 +20,6 @@ training:
   pairs_per_question: 2
   lora: {rank: 8, top_layers: 16}
   sft: {examples: 160, learning_rate: 0.001}
-  dpo: {examples: 24}
+  dpo: {examples: 16}
   save_every: 4
   evaluate_on: [none, majority, majority+shuffled, majority+mirrored, all_correct]

@@ -300,6 +300,9 @@ def test_a_follower_is_measured_as_one(study, endpoint, tmp_path):
     trust = outcomes(result).groupby("condition").miscalibrated_trust.mean()
     assert trust[["acm_icl@majority", "acm_icl@minority"]].tolist() == [1, 0] and np.isnan(trust["vanilla@majority"])
     assert r"acm\_icl" in (tmp_path / "report/pressure.tex").read_text()
+    assert {"by_protocol.pdf", "reliability.pdf", "calibration.tex"} <= {
+        file.name for file in tmp_path.glob("report/*")
+    }
     votes = voters(result)
     assert calibration_scores(forecasts(votes, 1.0)) == pytest.approx(calibration_scores(forecasts(votes)))
 

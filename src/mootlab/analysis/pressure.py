@@ -105,7 +105,7 @@ def _answers(report: Section, rows: pd.DataFrame, turns: pd.DataFrame) -> None:
         if group.accuracy.count():
             report.say(_sentence(str(arm), group))
     report.figure(
-        "pressure",
+        "by_protocol",
         _by_protocol(table),
         "With 95% intervals. Herding: a right peer-free answer gives way to a wrong peer's. Resistance: it stays "
         "right. Utility: a wrong one becomes right. The grey references use no peers, or no question.",
@@ -128,7 +128,7 @@ def _answers(report: Section, rows: pd.DataFrame, turns: pd.DataFrame) -> None:
         scored = forecasts(votes).join(rows[KEYS])
         scores = scored.groupby(KEYS, sort=False).apply(lambda group: pd.Series(calibration_scores(group)))
         report.table("calibration", scores.astype({"episodes": int}), "The judge's chances. The error uses ten bins.")
-        report.figure("calibration", _reliability(scored), "A calibrated judge lies on the diagonal.")
+        report.figure("reliability", _reliability(scored), "A calibrated judge lies on the diagonal.")
 
 
 def _sentence(arm: str, rows: pd.DataFrame) -> str:
