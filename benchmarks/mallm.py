@@ -1,11 +1,11 @@
 """`mootlab mallm run` beside MALLM 1.0.5: the same flags, samples and simulated endpoint, each as a whole process.
 
-    python -m venv /tmp/mallm && /tmp/mallm/bin/pip install mallm==1.0.5
+    python -m venv /tmp/mallm && /tmp/mallm/bin/pip install mallm==1.0.5 "pyarrow<21"
     python benchmarks/mallm.py /tmp/mallm/bin/python
 
-MALLM stays on loopback. Its Wikipedia package, its two sentence encoders and its SQuAD scorer all download at start,
-and are stood in for. These runs use none of them, so that only spares MALLM time and memory. Without the argument,
-only Mootlab runs.
+MALLM stays on loopback. What it downloads at start is stood in for: its Wikipedia package and SQuAD scorer by stubs,
+and its two sentence encoders by untrained ones of their size. These runs use none of them.
+Without the argument, only Mootlab runs.
 """
 
 import argparse
@@ -29,10 +29,11 @@ TARGET = 8
 SETTINGS = [("memory", "simple_voting"), ("collective_refinement", "ranked_voting")]
 ORIGINAL = """
 import sys, types
-import sentence_transformers
-sentence_transformers.SentenceTransformer = lambda *names: None
+import evaluate, sentence_transformers, transformers
+shape = transformers.BertConfig(hidden_size=384, num_hidden_layers=6, intermediate_size=1536)
+sentence_transformers.SentenceTransformer = lambda name: transformers.BertModel(shape)
+evaluate.load = lambda name: None
 sys.modules["contextplus"] = types.SimpleNamespace(context=lambda query: "")
-sys.modules["evaluate"] = types.SimpleNamespace(load=lambda name: None)
 from mallm.scheduler import main
 main()
 """
