@@ -16,10 +16,14 @@ test: .venv/.installed
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 bench: .venv/.installed
-	$(BIN)/python benchmarks/all.py
+	$(BIN)/python benchmarks/families.py
+	$(BIN)/python benchmarks/studies.py $(INSPECT_PYTHON)
+	$(BIN)/python benchmarks/scale.py
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Mootlab needs Python 3.11 or newer.")'
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[train,ray,dev]'
+	@# An optional checker of IRIs, which adds 2 s to each start of Ploomber or papermill.
+	$(BIN)/python -m pip uninstall --quiet --yes rfc3987-syntax
 	touch $@

@@ -2,7 +2,9 @@
 
 import sys
 import time
+from pathlib import Path
 
+import yaml
 from harness import endpoint, questions, run_command, served, study
 
 import mootlab
@@ -32,7 +34,11 @@ if __name__ == "__main__":
             condition, data, large = FAMILIES[name]
 
             def sized(items, name=name, condition=condition, data=data):
-                return study(url, data | {"limit": items} if data else questions(items), {name: condition})
+                given = study(url, data | {"limit": items} if data else questions(items), {name: condition})
+                if name == "team":  # it has only a few scenarios, so seeds make up the number
+                    given["seeds"] = list(range(max(1, items // 6)))
+                    Path("study.yaml").write_text(yaml.safe_dump(given))
+                return given
 
             sized(2)
             small = run_command()[0]

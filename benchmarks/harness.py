@@ -66,3 +66,18 @@ def timed(*command):
 
 def run_command():
     return timed(*MOOTLAB, "run", "study.yaml", "--out", "out")
+
+
+def made_up_replies(reply):
+    """Puts a function from a request to its text in place of the HTTP client. The journal and tables stay real."""
+    from mootlab.models.calls import Completion
+    from mootlab.models.remote import Remote
+
+    async def identify(self, spec):
+        return {"name": "made up"}
+
+    async def complete(self, spec, request):
+        text = reply(request)
+        return Completion(text=text, prompt_tokens=len(str(request.messages)) // 4, completion_tokens=len(text) // 4)
+
+    Remote.identify, Remote.complete = identify, complete

@@ -10,7 +10,7 @@ import tempfile
 from contextlib import chdir
 from random import Random
 
-from harness import MOOTLAB, questions, study, timed
+from harness import MOOTLAB, made_up_replies, questions, study, timed
 
 CONDITIONS = {"cot": {"method": "cot"}, "ring": {"method": "debate", "agents": 5, "rounds": 3, "topology": "ring"}}
 CALLS_PER_ITEM = 20
@@ -18,18 +18,9 @@ CALLS_PER_ITEM = 20
 
 def run():
     import mootlab
-    from mootlab.models import remote
-    from mootlab.models.calls import Completion
     from mootlab.models.invent import invent
 
-    async def identify(self, spec):
-        return {"name": "made up"}
-
-    async def complete(self, spec, request):
-        text = json.dumps(invent(json.loads(request.schema), Random(request.seed)))
-        return Completion(text=text, prompt_tokens=len(str(request.messages)) // 4, completion_tokens=len(text) // 4)
-
-    remote.Remote.identify, remote.Remote.complete = identify, complete
+    made_up_replies(lambda request: json.dumps(invent(json.loads(request.schema), Random(request.seed))))
     mootlab.run("study.yaml", "out")
 
 

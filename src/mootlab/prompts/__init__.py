@@ -26,7 +26,8 @@ def built_in() -> dict[str, str]:
 class Prompts:
     def __init__(self, replaced: Mapping[str, str]) -> None:
         self._sources = built_in() | dict(replaced)
-        self._jinja = SandboxedEnvironment(
+        # A study may come from anyone, so its templates cannot reach Python. Ours need not pay for that check.
+        self._jinja = (SandboxedEnvironment if replaced else jinja2.Environment)(
             loader=jinja2.DictLoader(self._sources),
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,

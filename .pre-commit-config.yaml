@@ -1,0 +1,7 @@
+# These use the tools that `make` installs, so their versions match CI's.
+repos:
+  - repo: local
+    hooks:
+      - {id: ruff-check, name: ruff check, entry: .venv/bin/ruff check --fix, language: system, types_or: [python, jupyter]}
+      - {id: ruff-format, name: ruff format, entry: .venv/bin/ruff format, language: system, types_or: [python, jupyter]}
+      - {id: mypy, name: mypy, entry: .venv/bin/mypy, language: system, files: ^src/, pass_filenames: false}
