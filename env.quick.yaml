@@ -14,6 +14,7 @@ studies:
     conditions.*.agents: 3
     conditions.*.rounds: 1
     conditions.*.topology: chain
+  protocols: {conditions.relay_ranked: null, conditions.debate_ranked: null, conditions.refinement_ranked: null}
   pressure:
     data.limit: 3
     conditions.self_consistency: null

@@ -10,3 +10,6 @@ conditions:
   report_majority: {<<: *panel, paradigm: report}
   report_simple: {<<: *panel, paradigm: report, decision: simple_voting}
   report_ranked: {<<: *panel, paradigm: report, decision: ranked_voting}
+  relay_ranked: {<<: *panel, paradigm: relay, decision: ranked_voting}
+  debate_ranked: {<<: *panel, paradigm: debate, decision: ranked_voting}
+  refinement_ranked: {<<: *panel, paradigm: collective_refinement, decision: ranked_voting}

@@ -207,6 +207,8 @@ def test_an_episode_over_budget_fails_alike_on_replay(study, endpoint, budget, c
         ({"prompts.solv": "x"}, "Did you mean 'solve'"),
         ({"prompts.solve": "{% if %}"}, "line 1"),
         ({"prompts.solve": "{{ tsak }}"}, "tsak"),
+        ({"conditions.rign": None}, "Did you mean 'ring'"),
+        ({"conditions.ring.models": {"judeg": {}}}, "Did you mean 'judge'"),
         ({"seeds": [1, 1]}, "repeated"),
     ],
 )
@@ -244,3 +246,17 @@ def test_a_newer_format_is_refused(study):
     Path("out/run.json").write_text(json.dumps(about | {"format": 99}))
     with pytest.raises(MootlabError, match="newer Mootlab"):
         mootlab.load("out")
+
+
+def test_a_run_replays_with_its_own_replies_where_the_journal_has_others(study, endpoint):
+    endpoint.reply = lambda call: {"answer": 7}
+    theirs = mootlab.run(study({"ring": RING}, n=1, journal="theirs"), "theirs-run")
+    endpoint.reply = lambda call: {"answer": 1}
+    assert mootlab.run(study({"ring": RING}, n=1)).episodes.answer.tolist() == ["1"]
+    same_tables(theirs, mootlab.run("theirs-run", overrides={"journal": "data/journal"}, offline=True))
+    assert mootlab.run(study({"ring": RING}, n=1)).episodes.answer.tolist() == ["1"]
+
+
+def test_a_key_set_for_all_conditions_reaches_those_that_left_it_at_its_default(study):
+    resolved = mootlab.Study.read(study({"cot": COT, "debate": {"method": "debate"}}), {"conditions.*.rounds": 0})
+    assert resolved.conditions["debate"].options.rounds == 0

@@ -82,6 +82,8 @@ def test_every_mode_and_attack_translates(config):
         ({"debate": {"mode": "edge_dropout"}}, "unknown mode"),
         ({"agents": {"model": "worm"}}, "Did you mean 'warm'"),
         ({"extends": "mine.yaml"}, "extends itself"),
+        ({"debate": {"robustness": {"enable": True}}}, "Did you mean 'enabled'"),
+        ({"dataset": {"num_example": 5}}, "Did you mean 'num_examples'"),
         ({"debate": [1]}, "debate"),
     ],
 )

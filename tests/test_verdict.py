@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from simulator import Raw
+from simulator import Raw, error
 
 import mootlab
 from mootlab.analysis.statistics import detectable, holm, mean_interval, paired
@@ -168,3 +168,25 @@ def test_the_runs_of_a_sweep_are_read_together(study):
     )
     with pytest.raises(mootlab.MootlabError, match="cannot be paired"):
         mootlab.load("sweep")
+
+
+def test_a_sweep_of_seeds_shares_one_pool(study, endpoint):
+    for seed, length in enumerate([10, 400]):
+        endpoint.reply = lambda call, length=length: call.invent(reasoning="x" * length * ("so far" in call.prompt))
+        mootlab.run(study({"ring": RING}, seeds=[seed], match_voting=True), f"sweep/{seed}")
+    sizes = [mootlab.load(f"sweep/{seed}").states["voting_pool"].agents for seed in (0, 1)]
+    pool = mootlab.load("sweep").states["voting_pool"]
+    assert (len(pool.episodes), pool.agents) == (6, sizes[0])
+    assert sizes[0] < sizes[1]
+
+
+def test_an_outage_is_no_verdict_and_its_mended_twin_wins_a_merge(study, endpoint):
+    reply = saying(lambda call: True)
+    endpoint.reply = lambda call: error(500) if "so far" in call.prompt and number(call) < 7 else reply(call)
+    given = study({"ring": RING}, n=10, model={"retries": 0})
+    assert "7 episodes are left to retry" in repr(mootlab.run(given, "runs/a").verdicts()[0])
+    endpoint.reply = reply
+    mootlab.run(given, "runs/b")
+    merged = mootlab.load("runs")
+    assert merged.episodes.status.tolist() == ["ok"] * 10
+    assert merged.calls.key.is_unique

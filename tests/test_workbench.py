@@ -110,3 +110,18 @@ def test_a_cap_stops_a_run_resumably(study, endpoint, cap):
     assert len(endpoint.calls) == 20 if "calls" in cap else 20 <= len(endpoint.calls) <= 25
     assert set(mootlab.run(given).episodes.status) == {"ok"}
     assert len(endpoint.calls) == 50
+
+
+def test_a_fork_can_be_forked(study):
+    result = mootlab.run(study({"chain": CHAIN}))
+    first = mootlab.fork(result, 2, drop="solve/0/0")
+    with pytest.raises(mootlab.MootlabError, match="no such episode"):
+        mootlab.fork(result, first.forked, drop="solve/0/1")
+    second = mootlab.fork(first.result, first.forked, replace={"solve/0/0": {"answer": 99}})
+    assert (second.forked.episode["item_id"], second.forked.turns[0]["answer"]) == ("q2", "99")
+
+
+def test_a_plan_counts_calls_exactly_for_maths(study):
+    given = study({"pear": {"method": "pear"}}, n=2)
+    given["data"]["kind"] = "math"
+    assert mootlab.plan(given).calls == 70

@@ -2,11 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from contextvars import copy_context
+from dataclasses import replace
+from functools import partial
+from itertools import product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from mootlab.analysis.result import Result
@@ -14,6 +18,7 @@ from mootlab.models.journal import Journal
 from mootlab.options import Registry
 from mootlab.study import runner, sharded
 from mootlab.study.matching import matched
+from mootlab.study.runner import Work
 from mootlab.study.schema import Study
 from mootlab.study.tables import restore
 from mootlab.tasks.data import load_items
@@ -22,8 +27,8 @@ from mootlab.tasks.items import Item, read_items
 log = logging.getLogger("mootlab")
 
 Source = Study | Mapping[str, Any] | str | Path
-EXECUTORS: Registry[Callable[..., None]] = Registry(
-    "executor", local=lambda *arguments: wait_for(runner.execute(*arguments)), ray=sharded.execute
+EXECUTORS: Registry[Callable[[Work, Path], None]] = Registry(
+    "executor", local=lambda work, out: wait_for(runner.execute(work, out)), ray=sharded.execute
 )
 
 
@@ -42,45 +47,46 @@ def run(
     Without `out`, the tables last as long as the result does. The replies stay in the journal either way.
     """
     execute = EXECUTORS[executor]
-    resolved, items = prepare(study, overrides, items, replies_from)
     paid: dict[str, int] = {}
+    with prepared(study, overrides, items, replies_from, offline) as work:
 
-    def measure(study: Study) -> dict[str, float]:
-        measured = Result.temporary(lambda folder: execute(study, items, folder, offline, {}))
-        paid.update(measured.about["paid"])
-        return measured.summary().tokens.to_dict()
+        def measure(sized: Study) -> dict[str, float]:
+            measured = Result.temporary(partial(execute, replace(work, study=sized)))
+            paid.update(measured.about["paid"])
+            return measured.summary().tokens.to_dict()
 
-    if resolved.match_voting:
-        resolved = matched(resolved, measure)
-    if out is None:
-        result = Result.temporary(lambda folder: execute(resolved, items, folder, offline, paid))
-    else:
-        execute(resolved, items, Path(out), offline, paid)
-        result = Result(out)
+        whole = matched(work.study, measure) if work.study.match_voting else work.study
+        write = partial(execute, replace(work, study=whole, paid=paid))
+        if out is not None:
+            write(Path(out))
+        result = Result.temporary(write) if out is None else Result(out)
     if result.left_to_retry:
         log.warning("%d episodes failed and are left to retry: run the study again.", result.left_to_retry)
     return result
 
 
-def prepare(
+@contextmanager
+def prepared(
     study: Source,
     overrides: Mapping[str, Any] | None = None,
     items: Sequence[Item] | None = None,
     replies_from: Sequence[str | Path] = (),
-) -> tuple[Study, Sequence[Item]]:
-    """The checked study and its items, with the replies of earlier runs copied into its journal."""
+    offline: bool = False,
+) -> Iterator[Work]:
+    """The checked study and its items. The replies of earlier runs come before the journal's, and are added to it."""
     folders = [Path(folder) for folder in replies_from]
     if isinstance(study, str | Path) and Path(study).is_dir():
-        folders.append(Path(study))
+        folders.insert(0, Path(study))
         if items is None and not any(key.split(".")[0] == "data" for key in overrides or {}):
             items = read_items(Result(study).folder / "items.parquet")
         study = Result(study).study
     resolved = Study.read(study, overrides)
     items = load_items(resolved.data) if items is None else items
-    for folder in folders:
-        with closing(Journal(Path(resolved.journal))) as journal:
-            restore(folder, journal, [item.id for item in items])
-    return resolved, items
+    with TemporaryDirectory() as scratch:
+        for folder, place in product(folders, [scratch, resolved.journal]):
+            with closing(Journal(Path(place))) as journal:
+                restore(folder, journal, [item.id for item in items])
+        yield Work(resolved, items, offline, Path(scratch) if folders else None)
 
 
 def wait_for(work: Coroutine[Any, Any, Any]) -> Any:

@@ -55,7 +55,8 @@ class Turn:
 
     @property
     def confidence(self) -> float | None:
-        return getattr(self.reply, "confidence", None)
+        stated = getattr(self.reply, "confidence", None)
+        return stated if isinstance(stated, int | float) else None
 
     @property
     def quoted(self) -> str:

@@ -105,18 +105,20 @@ class _Origin:
     """The episode that is forked."""
 
     def __init__(self, result: Result, episode: int | Transcript, overrides: Mapping[str, Any] | None) -> None:
-        episode = episode.episode["episode"] if isinstance(episode, Transcript) else episode
-        found = result.episodes[result.episodes.episode == episode]
+        named = {"episode": episode}
+        if isinstance(episode, Transcript):
+            named = {key: episode.episode[key] for key in ("episode", "condition", "item_id", "seed")}
+        found = result.episodes[(result.episodes[list(named)] == pd.Series(named)).all(axis="columns")]
         if found.empty:
-            raise InputError(f"There is no episode {episode}; see the `episode` column of `result.episodes`.")
+            raise InputError(f"This run has no such episode: {named}. To fork a fork, pass its `result`.")
         self.row, self._result, self._overrides = found.iloc[0], result, overrides
         self.condition = result.study["conditions"][self.row.condition]
-        self.turns = result.table("turns", filters=[("episode", "==", episode)])
+        self.turns = result.table("turns", filters=[("episode", "==", int(self.row.episode))])
 
     def edited(self, **edits: Any) -> dict[str, Any]:
         earlier = self.condition.get("edits") or {"replace": {}, "drop": []}
+        edits["drop"] = [turn for turn in earlier["drop"] if turn not in edits.get("replace", {})] + edits["drop"]
         edits["replace"] = earlier["replace"] | edits.get("replace", {})
-        edits["drop"] = earlier["drop"] + edits["drop"]
         return self.condition | {"edits": earlier | {"item": self.row.item_id, **edits}}
 
     def rerun(self, conditions: dict[str, Any]) -> tuple[Result, pd.DataFrame]:

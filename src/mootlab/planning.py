@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,14 +13,14 @@ import pandas as pd
 
 from mootlab.analysis.result import Result
 from mootlab.analysis.statistics import detectable
-from mootlab.api import Source, prepare, wait_for
+from mootlab.api import Source, prepared, wait_for
 from mootlab.models.calls import Completion, Request
 from mootlab.models.invent import invent
 from mootlab.models.journal import Journal
 from mootlab.models.pool import Pool
 from mootlab.models.spec import ModelSpec
 from mootlab.study.matching import matched
-from mootlab.study.runner import grouped, play, references_of
+from mootlab.study.runner import Work, grouped, play, references_of
 from mootlab.study.schema import Study
 from mootlab.study.spending import price_of
 from mootlab.tasks.items import Item
@@ -58,12 +58,12 @@ class Plan:
 
 def plan(study: Source, *, overrides: Mapping[str, Any] | None = None) -> Plan:
     """No model or server is contacted. A large study is rehearsed on evenly spread items, and scaled up."""
-    resolved, items = prepare(study, overrides)
-    groups = grouped(items)
-    sample = [item for group in groups[:: math.ceil(len(groups) / REHEARSED_GROUPS)] for item in group]
-    if resolved.match_voting:
-        resolved = matched(resolved, lambda study: _rehearse(study, sample, items).summary().tokens.to_dict())
-    rehearsal = _rehearse(resolved, sample, items)
+    with prepared(study, overrides) as work:
+        resolved, items, groups = work.study, work.items, grouped(work.items)
+        sample = [item for group in groups[:: math.ceil(len(groups) / REHEARSED_GROUPS)] for item in group]
+        if resolved.match_voting:
+            resolved = matched(resolved, lambda sized: _rehearse(sized, sample, work).summary().tokens.to_dict())
+        rehearsal = _rehearse(resolved, sample, work)
     scale, tokens = len(items) / len(sample), ["prompt_tokens", "completion_tokens"]
     turns = rehearsal.turns.dropna(subset="key").drop_duplicates("key")
     owed = turns[turns.key.isin(rehearsal.calls.key[rehearsal.calls.served == MADE_UP])]
@@ -85,11 +85,11 @@ def plan(study: Source, *, overrides: Mapping[str, Any] | None = None) -> Plan:
     )
 
 
-def _rehearse(study: Study, sample: list[Item], items: Iterable[Item]) -> Result:
+def _rehearse(study: Study, sample: list[Item], work: Work) -> Result:
     async def rehearse(out: Path) -> None:
-        with closing(Journal(Path(study.journal))) as journal:
+        with closing(Journal(Path(study.journal), work.preferred)) as journal:
             pool = _Rehearsal(study.specs, journal, offline=True)
-            await play(study, sample, out, pool, references_of(list(items)), quiet=True)
+            await play(study, sample, out, pool, references_of(work.items), quiet=True)
 
     return Result.temporary(lambda out: wait_for(rehearse(out)))
 
@@ -101,7 +101,13 @@ class _Rehearsal(Pool):
         return self._journal.identity(spec.address) or {"unseen": spec.address}
 
     def _missing(self, key: str, spec: ModelSpec, request: Request) -> Completion:
-        made_up = invent(json.loads(request.schema or "{}"), Random(key), WORDS_PER_FIELD)
+        schema = json.loads(request.schema or "{}")
+        made_up = invent(schema, Random(key), WORDS_PER_FIELD)
+        if isinstance(made_up, dict) and schema["properties"].get("answer", {}).keys() in (
+            {"type"},
+            {"type", "maxLength"},
+        ):
+            made_up["answer"] = str(Random(key).randint(1, 4))  # readable as any kind of answer
         text = json.dumps(made_up) if request.schema else made_up
         sent = sum(len(message.get("content") or "") for message in request.messages) + len(str(request.tools or ""))
         return Completion(

@@ -40,6 +40,8 @@ def headline(result: Result) -> list[str]:
             f"The run has too few independent samples to set {', '.join(unmatched)} against voting at equal tokens. "
             "Add `match_voting: true` to the study; only the new samples are paid for."
         )
+    if mute := [name for name, answers in result.episodes.groupby("condition").answer if answers.isna().all()]:
+        sentences.append(f"These conditions gave no usable answer at all: {', '.join(mute)}.")
     if oracles := result.episodes.condition[result.episodes.oracle].unique().tolist():
         sentences.append(f"These conditions read the references while they ran (an oracle): {', '.join(oracles)}.")
     return sentences

@@ -8,12 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mootlab.analysis.result import Result
+from mootlab.analysis.states import KEYS
 from mootlab.errors import InputError
-from mootlab.study.tables import RunWriter, batches
+from mootlab.study.matching import POOL
+from mootlab.study.tables import RETRY, RunWriter, batches
 from mootlab.tasks.items import Item, read_items
 
 # These change how a model is reached, not what it says.
@@ -28,25 +31,43 @@ def merge(runs: Sequence[Result], out: Path) -> None:
     items = _items(runs)
     settings = [{name: _standalone(run, name) for name in run.study["conditions"]} for run in runs]
     names = _names(runs, settings)
-    seen: set[tuple[object, ...]] = set()
+    kept = _kept(runs, names)
+    conditions = {renamed[name]: own[name] for own, renamed in zip(settings, names, strict=True) for name in own}
+    for name in (name for name in conditions if name.startswith(POOL)):
+        conditions[name] = conditions[name] | {"agents": int(kept.agents[kept.condition == name].min())}
+    keys: set[str] = set()
     paid: Counter[str] = Counter()
     with closing(RunWriter(out)) as writer:
-        for run, renamed in zip(runs, names, strict=True):
+        for number, (run, renamed) in enumerate(zip(runs, names, strict=True)):
             numbers = np.full(run.episodes.episode.max() + 1, -1)
-            for row in run.episodes[["episode", "condition", "item_id", "seed", "perm_seed"]].itertuples(index=False):
-                if (key := (renamed[row.condition], *row[2:])) not in seen:
-                    numbers[row.episode] = len(seen)
-                    seen.add(key)
+            numbers[kept.episode[kept.run == number]] = kept.index[kept.run == number]
             for table in ("episodes", "turns"):
                 for batch in batches(run.folder, table):
                     writer.add_table(table, _relabelled(batch, numbers, renamed))
             for batch in batches(run.folder, "calls"):
-                writer.add_table("calls", batch)
+                writer.add_table("calls", batch.filter([key not in keys for key in batch["key"].to_pylist()]))
+                keys.update(batch["key"].to_pylist())
             paid.update(run.about["paid"])
-        conditions = {renamed[name]: own[name] for own, renamed in zip(settings, names, strict=True) for name in own}
         identities = {address: found for run in runs for address, found in run.about.get("identities", {}).items()}
         study = runs[0].study | {"conditions": conditions, "prompts": {}}
         writer.finish(study | _shared_models(runs), items, paid=paid, identities=identities)
+
+
+def _kept(runs: Sequence[Result], names: list[dict[str, str]]) -> pd.DataFrame:
+    """The episodes that stand, in their new order. Of twins, that is one that finished, from the largest pool."""
+    frames = [
+        run.episodes[["episode", *KEYS]].assign(
+            run=number,
+            condition=run.episodes.condition.map(renamed),
+            finished=~run.episodes.status.isin(RETRY),
+            agents=run.episodes.condition.map(
+                {name: own.get("agents") for name, own in run.study["conditions"].items()}
+            ),
+        )
+        for number, (run, renamed) in enumerate(zip(runs, names, strict=True))
+    ]
+    ranked = pd.concat(frames).sort_values(["finished", "agents"], ascending=False, kind="stable")
+    return ranked.drop_duplicates(["condition", *KEYS]).sort_values(["run", "episode"]).reset_index(drop=True)
 
 
 def _shared_models(runs: Sequence[Result]) -> dict[str, Any]:
@@ -63,7 +84,9 @@ def _standalone(run: Result, name: str) -> dict[str, Any]:
 
 
 def _names(runs: Sequence[Result], settings: list[dict[str, dict[str, Any]]]) -> list[dict[str, str]]:
-    def essence(run: Result, condition: dict[str, Any]) -> str:
+    def essence(run: Result, name: str, condition: dict[str, Any]) -> str:
+        if name.startswith(POOL):  # each run sized its own, but all draw the same samples
+            condition = condition | {"agents": None}
         model = {key: value for key, value in condition["model"].items() if key not in OPERATIONAL}
         weights = list(run.about.get("identities", {}).values())[:1]
         return repr((condition | {"model": model}, run.study.get("models"), weights))
@@ -71,10 +94,10 @@ def _names(runs: Sequence[Result], settings: list[dict[str, dict[str, Any]]]) ->
     variants: dict[str, dict[str, str]] = defaultdict(dict)
     for run, own in zip(runs, settings, strict=True):
         for name, condition in own.items():
-            variants[name].setdefault(essence(run, condition), _label(run, runs))
+            variants[name].setdefault(essence(run, name, condition), _label(run, runs))
     return [
         {
-            name: f"{name} ({variants[name][essence(run, own[name])]})" if len(variants[name]) > 1 else name
+            name: f"{name} ({variants[name][essence(run, name, own[name])]})" if len(variants[name]) > 1 else name
             for name in own
         }
         for run, own in zip(runs, settings, strict=True)

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from mootlab.analysis.result import Result
 from mootlab.methods.voting import lots
 from mootlab.seeds import stream
+from mootlab.study.tables import RETRY
 
 KEYS = ["item_id", "seed", "perm_seed"]
 CAUSES = ["unreadable", "truncated", "errors", "ties"]
@@ -65,6 +66,7 @@ class States:
             truncated=total(turns.status == "truncated") > 0,
             errors=total(turns.status.isin(["overflow", "filtered"])) > 0,
             ties=ties,
+            unfinished=self.episodes.status.isin(RETRY),
         )
 
     @cached_property
@@ -109,7 +111,10 @@ def _states(result: Result) -> Iterator[tuple[str, States]]:
         )
         turns = table.set_column(1, "agent", table["agent"].cast("int32")).to_pandas(categories=["status", "answer"])
         if turns.answer.notna().any():
-            seats = result.study["conditions"][name].get("agents")
+            condition = result.study["conditions"][name]
+            seats = condition.get("agents")
+            if condition["method"] == "cot_sc":  # pools from several runs are cut to the smallest
+                turns = turns[turns.agent < seats]
             yield name, _arrays(episodes.reset_index(drop=True), turns, seats if isinstance(seats, int) else 0)
 
 
@@ -145,4 +150,5 @@ def outcomes(episodes: pd.DataFrame) -> pd.DataFrame:
         truncated=episodes.truncated > 0,
         errors=failed | (episodes.overflow + episodes.filtered > 0),
         ties=episodes.tie,
+        unfinished=episodes.status.isin(RETRY),
     )

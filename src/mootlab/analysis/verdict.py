@@ -24,18 +24,19 @@ class Comparison:
     p_adjusted: float
     tokens: tuple[float, float]
     audit: dict[str, float]  # the most of the gap that lies in episodes touched by each cause
+    unfinished: int  # episodes left to retry, on either side
     among: int = 1  # comparisons made together
     baseline: str = ""  # one answer, opening vote or equal tokens
 
     @property
     def verdict(self) -> str:
-        if self.p_adjusted >= ALPHA or self.difference.low <= 0 <= self.difference.high:
+        if self.unfinished or self.p_adjusted >= ALPHA or self.difference.low <= 0 <= self.difference.high:
             return "can't tell"
         return "better" if self.difference.mean > 0 else "worse"
 
     @property
     def questions_needed(self) -> int | None:
-        if self.verdict != "can't tell":
+        if self.unfinished or self.verdict != "can't tell":
             return None
         needed = self.difference.questions_to_detect(self._gap_to_settle, ALPHA / self.among)
         needed = max(needed, 2 * self.difference.questions)
@@ -65,6 +66,8 @@ class Comparison:
 
     def __repr__(self) -> str:
         gap = self.difference
+        if self.unfinished:
+            return f"{self.a} against {self.b}: can't tell, since {self.unfinished:,} episodes are left to retry."
         text = (
             f"{self.a} against {self.b}: {self.verdict}. {100 * gap.mean:+.1f} points (95% interval "
             f"{100 * gap.low:+.1f} to {100 * gap.high:+.1f}) on {gap.questions:,} questions, for "
@@ -99,7 +102,11 @@ def contrast(a: str, mine: pd.DataFrame, b: str, theirs: pd.DataFrame, baseline:
         cause: min(abs(difference.mean), float(along[pairs[cause] | pairs[f"{cause}_b"]].sum()) / len(gaps))
         for cause in CAUSES
     }
-    return Comparison(a, b, difference, difference.p, (pairs.tokens.mean(), pairs.tokens_b.mean()), audit, 1, baseline)
+    tokens, unfinished = (
+        (pairs.tokens.mean(), pairs.tokens_b.mean()),
+        int((pairs.unfinished | pairs.unfinished_b).sum()),
+    )
+    return Comparison(a, b, difference, difference.p, tokens, audit, unfinished, baseline=baseline)
 
 
 def corrected(comparisons: list[Comparison]) -> list[Comparison]:
@@ -123,15 +130,15 @@ def debates(result: Result) -> list[str]:
 
 
 def pool_for(result: Result, name: str) -> str | None:
-    """The largest set of independent samples from this condition's model and prompts, on all its questions."""
-    conditions, questions = result.study["conditions"], set(result.states[name].episodes.item_id)
+    """The largest set of independent samples from this condition's model and prompts, for all its episodes."""
+    conditions, wanted = result.study["conditions"], result.states[name].episodes[KEYS]
     pools = [
         other
         for other, states in result.states.items()
         if conditions[other]["method"] in ("cot", "cot_sc")
         and sampling_of(conditions[other]) == sampling_of(conditions[name])
         and conditions[other].get("models") in ({}, None, conditions[name].get("models"))
-        and questions <= set(states.episodes.item_id)
+        and len(wanted.merge(states.episodes[KEYS])) == len(wanted)
     ]
     return max(pools, key=lambda other: result.states[other].agents, default=None)
 
@@ -140,7 +147,8 @@ def _against_baselines(result: Result, name: str) -> Iterator[Comparison]:
     states, pool_name = result.states[name], pool_for(result, name)
     pool = result.states[pool_name] if pool_name else None
     mine = outcomes(states.episodes)
-    yield contrast(name, mine, "one answer", (pool or states).opening_vote(1), "one answer")
+    if pool or not result.study["conditions"][name].get("malicious_agent"):  # an adversary's answer is no baseline
+        yield contrast(name, mine, "one answer", (pool or states).opening_vote(1), "one answer")
     yield contrast(name, mine, "its opening vote", states.opening_vote(), "opening vote")
     if pool and pool.agents > 1:
         k = max(1, round(mine.tokens.mean() / (pool.opening_vote().tokens.mean() / pool.agents or math.inf)))

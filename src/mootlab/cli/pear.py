@@ -34,7 +34,10 @@ def pear(
         section: {key: value for key, value in keys.items() if value is not None} for section, keys in flags.items()
     }
     study, folder = translate(config, given)
-    finish(api.run(study, out or folder, overrides=parse_overrides(settings or []), offline=offline))
+    overrides = parse_overrides(settings or [])
+    if "model.base_url" in overrides and study["models"]:
+        overrides.setdefault("models.judge.base_url", overrides["model.base_url"])
+    finish(api.run(study, out or folder, overrides=overrides, offline=offline))
 
 
 def _seed_lists(arguments: list[str]) -> dict[str, list[int]]:

@@ -18,6 +18,8 @@ def report(
     from mootlab.analysis.result import load
 
     result = load(*runs)
+    if out is None and not runs[0].is_dir():
+        raise typer.BadParameter("a pattern needs --out.")
     path = report.report(result, out or runs[0] / "report")
     verdict = debates.headline(result) if report.gets_verdict(result) else []
     typer.echo("\n".join([*verdict, f"The report is {path}"]))

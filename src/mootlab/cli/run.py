@@ -28,6 +28,8 @@ def run(
     from mootlab import api
     from mootlab.study.files import parse_overrides
 
+    if study.is_dir() and out is None:
+        raise typer.BadParameter("a run's folder needs --out, so that it is not overwritten by accident.")
     load_plugins(plugins)
     overrides = parse_overrides(settings or [])
     finish(api.run(study, out or Path("runs", study.stem), overrides=overrides, offline=offline, executor=executor))

@@ -13,7 +13,13 @@ from mootlab.study.files import merged, read_yaml
 
 Config = dict[str, Any]
 
-SECTIONS = ["debate", "agents", "dataset", "replication", "paths", "logging", "runner", "conditions", "seed", "name"]
+BLOCKS = {
+    "agents": ["model", "model_overrides", "judge_model"],
+    "dataset": ["name", "split", "num_examples"],
+    "replication": ["seeds", "agent_perm_seeds"],
+    "paths": ["data_dir", "output_dir", "models_yaml"],
+}
+SECTIONS = [*BLOCKS, "debate", "logging", "runner", "conditions", "seed", "name"]
 RENAMED = {
     "n_agents": "agents",
     "base_topology": "topology",
@@ -79,15 +85,17 @@ DATA_FILES = {
 def translate(path: Path, flags: Mapping[str, Any]) -> tuple[Config, Path]:
     """The study, and the folder for its output. `flags` holds sections of a config, and wins over the conditions."""
     config = _extended(path, [])
-    for name in SECTIONS[:7]:
+    for name in [*BLOCKS, "debate"]:
         if not isinstance(config.get(name) or {}, dict):
             raise InputError(f"{path}: `{name}` must hold keys and values.")
     config = merged(config, flags)
     config = _understood(config, SECTIONS, str(path))
+    config |= {name: _understood(config.get(name) or {}, keys, name) for name, keys in BLOCKS.items()}
     paths, replication = config.get("paths") or {}, config.get("replication") or {}
     registry = _registry(path, paths.get("models_yaml", "configs/models.yaml"))
     agents, shared = config.get("agents") or {}, config.get("debate") or {}
     listed = config.get("conditions") or [{"name": merged(shared, flags.get("debate", {})).get("mode", "pear_full")}]
+    listed = [_understood(each, ["name", "debate"], "conditions") for each in listed]
     if len(names := [str(each.get("name")) for each in listed]) > len(set(names)):
         raise InputError(f"{path}: two conditions have the same name.")
     conditions = {
@@ -144,12 +152,14 @@ def _condition(debate: Config) -> Config:
 
 
 def _attacks(robustness: Config) -> Config:
-    chosen = robustness.get("type") if robustness.get("enabled") else None
-    if robustness.get("enabled") and chosen not in ("all", None, *Attacks.model_fields):
+    settings = [key for keys in ATTACK_KEYS.values() for key in keys]
+    robustness = _understood(robustness, ["enabled", "type", *ATTACK_KEYS, *settings], "robustness")
+    chosen = robustness.get("type", "all") if robustness.get("enabled") else None
+    if robustness.get("enabled") and chosen not in ("all", *Attacks.model_fields):
         raise InputError(f"robustness: {unknown('type', chosen, ['all', *Attacks.model_fields])}")
     attacks = {}
     for name, keys in ATTACK_KEYS.items():
-        own = robustness.get(name) or {}
+        own = _understood(robustness.get(name) or {}, ["enabled", *keys], name)
         if own.get("enabled") or chosen in ("all", name):
             attacks[name] = {keys[key]: value for key, value in (robustness | own).items() if key in keys}
     if "agent" in attacks.get("malicious_agent", {}):

@@ -46,6 +46,8 @@ async def deliberate(
     """`play` turns one round's states into the next one's."""
     await panel.cast(ep)
     states, turns = await start(ep, panel.agents), 1
+    if panel.skips(ep, states):
+        return vote(ep, states)
     for round in range(1, panel.rounds + 1):
         if panel.stops(ep, states, round):
             break

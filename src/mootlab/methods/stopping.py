@@ -58,17 +58,23 @@ class Stopping(Options):
     stop_at_agreement: Annotated[float, Field(gt=0, le=1)] | None = None  # the share of agents with one answer
     gate: Gate | None = None
 
+    def skips(self, ep: Episode, opening: Sequence[Turn]) -> bool:
+        """Whether the gate ends the debate in its opening vote."""
+        return self.gate is not None and _noted(ep, 1, self.gate.gain(_features_of(opening)) <= self.gate.threshold)
+
     def stops(self, ep: Episode, states: Sequence[Turn], round: int) -> bool:
-        """Whether to decide now, before this round."""
-        if self.stop_at_agreement is None and self.gate is None:
-            return False
-        known = features(
-            [state.answer for state in states],
-            [state.confidence for state in states],
-            [state.completion.logprob for state in states],
-        )
-        agreed = self.stop_at_agreement is not None and known["agreement"] >= self.stop_at_agreement
-        gated = round == 1 and self.gate is not None and self.gate.gain(known) <= self.gate.threshold
-        if agreed or gated:
-            ep.notes["stopped_before"] = round
-        return agreed or gated
+        """Whether enough agents agree to decide now, before this round."""
+        enough = self.stop_at_agreement
+        return enough is not None and _noted(ep, round, _features_of(states)["agreement"] >= enough)
+
+
+def _features_of(states: Sequence[Turn]) -> dict[Feature, float]:
+    return features(
+        *zip(*((state.answer, state.confidence, state.completion.logprob) for state in states), strict=True)
+    )
+
+
+def _noted(ep: Episode, round: int, stopped: bool) -> bool:
+    if stopped:
+        ep.notes["stopped_before"] = round
+    return stopped

@@ -33,9 +33,14 @@ ADVICE = {
 
 
 class Journal:
-    """A SQLite file that survives a killed process, and that several processes may share."""
+    """A SQLite file that survives a killed process, and that several processes may share.
 
-    def __init__(self, folder: Path) -> None:
+    A `preferred` journal is read first. It holds the replies of a run that is being replayed, which may differ from
+    this one's under the same keys, since servers vary even at a fixed seed.
+    """
+
+    def __init__(self, folder: Path, preferred: Path | None = None) -> None:
+        self._preferred = Journal(preferred) if preferred else None
         folder.mkdir(parents=True, exist_ok=True)
         self.path = folder / FILE
         self._served: dict[str, str] = {}
@@ -48,11 +53,11 @@ class Journal:
             self._db.executescript((SCHEMA if found < FORMAT else "") + "PRAGMA synchronous = NORMAL;")
 
     def reply(self, key: str) -> Completion | None:
-        return self._get("replies", key, _completion)
+        return (self._preferred and self._preferred.reply(key)) or self._get("replies", key, _completion)
 
     def refusal(self, key: str) -> Completion | None:
         """Kept for offline replay only: a server with a longer context may yet answer."""
-        return self._get("refusals", key, _completion)
+        return (self._preferred and self._preferred.refusal(key)) or self._get("refusals", key, _completion)
 
     def add(self, key: str, completion: Completion) -> Completion:
         """Returns the reply that stands, which is another process's if that came first."""
@@ -66,10 +71,10 @@ class Journal:
 
     def identity(self, address: str) -> dict[str, Any] | None:
         """What the model at this address last reported of itself."""
-        return self._get("identities", address, dict)
+        return (self._preferred and self._preferred.identity(address)) or self._get("identities", address, dict)
 
     def set_identity(self, address: str, identity: dict[str, Any]) -> None:
-        if identity != self.identity(address):  # so that a replay needs no room on the disk
+        if identity != self._get("identities", address, dict):  # so that a replay needs no room on the disk
             self._put("REPLACE", "identities", address, identity)
 
     def first_served(self, identity: str, served: str) -> str:
@@ -81,6 +86,8 @@ class Journal:
 
     def close(self) -> None:
         self._db.close()
+        if self._preferred:
+            self._preferred.close()
 
     def _keep(self, key: str, completion: Completion) -> bool:
         """The first reply stands, and the latest refusal."""

@@ -1,14 +1,14 @@
 """Reading a study's YAML, the files that it names, and overrides."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from mootlab.errors import InputError
+from mootlab.errors import InputError, unknown
 
 MAX_VALUES = 100_000  # after aliases are expanded
 
@@ -66,30 +66,38 @@ def parse_overrides(settings: Iterable[str]) -> dict[str, Any]:
     return overrides
 
 
-def overridden(study: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """`conditions.*.KEY` sets a key in each condition that has it, and a condition set to null is left out."""
+def overridden(
+    study: dict[str, Any], overrides: Mapping[str, Any], keys_of: Callable[[Any], Iterable[str]] = list
+) -> dict[str, Any]:
+    """`conditions.*.KEY` sets a key in each condition whose `keys_of` has it. A condition set to null is left out."""
     study = deepcopy(study)
     for dotted, value in overrides.items():
-        _set(study, dotted.split("."), deepcopy(value), dotted)
-    if isinstance(study.get("conditions"), dict):
-        left_out = [key.removeprefix("conditions.") for key, value in overrides.items() if value is None]
-        study["conditions"] = {name: given for name, given in study["conditions"].items() if name not in left_out}
+        top, _, rest = dotted.partition(".")
+        name, _, key = rest.partition(".")
+        conditions = study.get("conditions") if top == "conditions" and name else None
+        if not isinstance(conditions, dict):
+            _set(study, dotted.split("."), value, dotted)
+        elif name == "*":
+            having = [each for each, given in conditions.items() if key.partition(".")[0] in keys_of(given or {})]
+            if not having:
+                raise InputError(f"Cannot set {dotted}: none of them has that key.")
+            for each in having:
+                _set(conditions, [each, *key.split(".")], value, dotted)
+        elif value is None and not key:
+            if conditions.pop(name, None) is None:
+                raise InputError(f"Cannot leave out an {unknown('condition', name, conditions)}")
+        else:
+            _set(conditions, rest.split("."), value, dotted)
     return study
 
 
 def _set(block: dict[str, Any], keys: list[str], value: Any, dotted: str) -> None:
-    key, *rest = keys
-    if not rest:
-        block[key] = value
-        return
-    having = [name for name, inner in block.items() if isinstance(inner, dict) and rest[0] in inner]
-    if key == "*" and not having:
-        raise InputError(f"Cannot set {dotted}: none of them has the key {rest[0]!r}.")
-    for name in having if key == "*" else [key]:
-        if not isinstance(block.get(name) or {}, dict):
-            raise InputError(f"Cannot set {dotted}: {name} has no keys.")
-        block[name] = dict(block.get(name) or {})  # a copy, since YAML aliases share their blocks
-        _set(block[name], rest, value, dotted)
+    for key in keys[:-1]:
+        if not isinstance(block.get(key) or {}, dict):
+            raise InputError(f"Cannot set {dotted}: {key} has no keys.")
+        block[key] = dict(block.get(key) or {})  # a copy, since YAML aliases share their blocks
+        block = block[key]
+    block[keys[-1]] = deepcopy(value)
 
 
 def anchored(study: dict[str, Any], folder: Path) -> dict[str, Any]:

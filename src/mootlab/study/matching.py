@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from mootlab.methods.registry import METHODS
 from mootlab.study.schema import Study, sampling_of
@@ -14,7 +15,7 @@ def matched(study: Study, measure: Callable[[Study], Mapping[str, float]]) -> St
 
     `measure` runs a study and returns each condition's mean tokens. Its pools have one sample, to learn its cost.
     """
-    resolved = study.model_dump(mode="json") | {"match_voting": False}
+    resolved: dict[str, Any] = study.model_dump(mode="json") | {"match_voting": False}
     conditions = resolved["conditions"]
     served: dict[str, list[str]] = {}  # the debates that one pool can serve
     for name, condition in conditions.items():

@@ -6,7 +6,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count, product
 from pathlib import Path
 
@@ -40,14 +40,24 @@ class Arm:
     setup: Setup
 
 
-async def execute(study: Study, items: Sequence[Item], out: Path, offline: bool, paid: Mapping[str, int]) -> None:
-    """`paid` is what an earlier pass of the same command has spent."""
-    with closing(Journal(Path(study.journal))) as journal:
-        pool = Pool(study.specs, journal, offline)
-        if study.cap:
-            pool = CappedPool(study.specs, journal, offline, study.cap, study.prices)
-        pool.paid.update(paid)
-        await play(study, items, out, pool, references_of(items))
+@dataclass(frozen=True)
+class Work:
+    """What an executor is given."""
+
+    study: Study
+    items: Sequence[Item]
+    offline: bool = False
+    preferred: Path | None = None  # a journal that is read before the study's
+    paid: Mapping[str, int] = field(default_factory=dict)  # by an earlier pass of the same command
+
+
+async def execute(work: Work, out: Path) -> None:
+    study = work.study
+    with closing(Journal(Path(study.journal), work.preferred)) as journal:
+        shared = (study.specs, journal, work.offline)
+        pool = CappedPool(*shared, study.cap, study.prices) if study.cap else Pool(*shared)
+        pool.paid.update(work.paid)
+        await play(study, work.items, out, pool, references_of(work.items))
 
 
 async def play(

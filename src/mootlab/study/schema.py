@@ -1,5 +1,6 @@
 """A study: models, data, seeds and conditions. All of it is checked before any call."""
 
+import difflib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -67,6 +68,13 @@ class Condition(Options):
         agents = (self.model_extra or {}).get("agents")
         if isinstance(agents, int) and any(seat.isdigit() and int(seat) >= agents for seat in self.models):
             raise ValueError(f"`models` names a seat that does not exist: {agents} agents sit at 0 to {agents - 1}")
+        for role in self.models:
+            if (
+                self.method in ("debate", "pear", "discussion")
+                and role != "judge"
+                and difflib.get_close_matches(role.lower(), ["judge"], cutoff=0.75)
+            ):
+                raise ValueError(unknown("agent", role, ["judge"]))
         return self
 
     @property
@@ -96,7 +104,7 @@ class Study(Options):
             given, where = dict(source), "study"
         else:
             given, where = anchored(read_yaml(Path(source)), Path(source).parent), str(source)
-        return cls.parse(anchored(overridden(given, overrides or {}), Path()), where)
+        return cls.parse(anchored(overridden(given, overrides or {}, _keys_of), Path()), where)
 
     def __repr__(self) -> str:
         return yaml.safe_dump(self.model_dump(mode="json", exclude_defaults=True), sort_keys=False)
@@ -156,6 +164,11 @@ class Study(Options):
             for name in replaced.keys() - built_in():
                 raise InputError(unknown("prompt", name, built_in()))
         return Prompts(replaced)
+
+
+def _keys_of(condition: Any) -> list[str]:
+    method = METHODS.get(str(condition.get("method"))) if isinstance(condition, dict) else None
+    return [*Condition.model_fields, *method.options.model_fields] if method else []
 
 
 def sampling_of(condition: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import math
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Any, cast
@@ -23,7 +23,7 @@ from mootlab.errors import InputError, MootlabError, RunStopped
 from mootlab.methods.registry import METHODS, Method
 from mootlab.models.journal import Journal
 from mootlab.models.pool import Pool
-from mootlab.study.runner import grouped, play, references_of
+from mootlab.study.runner import Work, grouped, play, references_of
 from mootlab.study.schema import Study
 from mootlab.study.tables import SCHEMAS, RunWriter, batches, read_about
 from mootlab.tasks.items import Item
@@ -31,7 +31,7 @@ from mootlab.tasks.items import Item
 SHARDS_PER_CPU, MOST_GROUPS_IN_A_SHARD = 2, 1000
 
 
-def execute(study: Study, items: Sequence[Item], out: Path, offline: bool, paid: Mapping[str, int]) -> None:
+def execute(work: Work, out: Path) -> None:
     """Joins the cluster that RAY_ADDRESS or `ray.init` names, or else starts one on this machine."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     if "RAY_ADDRESS" not in os.environ:
@@ -40,6 +40,7 @@ def execute(study: Study, items: Sequence[Item], out: Path, offline: bool, paid:
         import ray
     except ImportError:
         raise InputError("--executor ray needs Ray: install Mootlab with its `ray` extra.") from None
+    study = work.study
     if study.cap or any(spec.requests_per_minute or spec.tokens_per_minute for spec in study.specs):
         raise InputError("A cap or a limit per minute is counted in one process, so it rules out --executor ray.")
     if any(spec.where == "vllm" for spec in study.specs):
@@ -51,7 +52,7 @@ def execute(study: Study, items: Sequence[Item], out: Path, offline: bool, paid:
         with patch("ray._private.node.Node.start_api_server"):
             ray.init(os.environ.get("RAY_ADDRESS", "local"), include_dashboard=False, logging_level="error")
     try:
-        _scatter(ray, study, items, out, offline, Counter(paid))
+        _scatter(ray, work, out)
     except ray.exceptions.RayTaskError as error:
         raise (error.cause if isinstance(error.cause, MootlabError) else error) from None
     except ray.exceptions.RayError as error:
@@ -61,13 +62,14 @@ def execute(study: Study, items: Sequence[Item], out: Path, offline: bool, paid:
             ray.shutdown()
 
 
-def _scatter(ray: Any, study: Study, items: Sequence[Item], out: Path, offline: bool, paid: Counter[str]) -> None:
+def _scatter(ray: Any, work: Work, out: Path) -> None:
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+    study, items, paid = work.study, work.items, Counter(work.paid)
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     durable = {"max_restarts": 3, "max_task_retries": 3}
     journal = ray.remote(num_cpus=0, scheduling_strategy=here, **durable)(Journal).remote(
-        Path(study.journal).absolute()
+        Path(study.journal).absolute(), work.preferred
     )
     groups = grouped(items)
     size = min(
@@ -75,7 +77,7 @@ def _scatter(ray: Any, study: Study, items: Sequence[Item], out: Path, offline: 
     )
     methods = {each.method: METHODS[each.method] for each in study.conditions.values()}
     own_methods = {name: each for name, each in methods.items() if not each.function.__module__.startswith("mootlab.")}
-    shared = (study.model_dump(mode="json"), own_methods, ray.put(references_of(items)), journal, offline)
+    shared = (study.model_dump(mode="json"), own_methods, ray.put(references_of(items)), journal, work.offline)
     shard = ray.remote(max_retries=5)(_shard)
     pending = [shard.remote(groups[start : start + size], *shared) for start in range(0, len(groups), size)]
     identities: dict[str, Any] = {}

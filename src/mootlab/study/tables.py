@@ -186,7 +186,7 @@ def batches(folder: Path, table: str) -> Iterator[pa.Table]:
 def restore(folder: Path, journal: Journal, item_ids: Sequence[str]) -> None:
     """Copy a run's replies on some items into a journal, so that they can be replayed on another machine."""
     for address, identity in read_about(folder).get("identities", {}).items():
-        journal.set_identity(address, identity)
+        journal.set_identity(address, journal.identity(address) or identity)
     turns = pq.read_table(folder / "turns.parquet", columns=["key"], filters=[("item_id", "in", item_ids)])
     keys = set(turns["key"].to_pylist())
     for batch in batches(folder, "calls"):

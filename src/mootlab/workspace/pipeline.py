@@ -11,7 +11,7 @@ from typing import Any
 
 from mootlab.errors import InputError
 from mootlab.seeds import digest
-from mootlab.study.files import overridden, read_yaml
+from mootlab.study.files import read_yaml
 from mootlab.workspace.profiles import environment, settings_for, study_file
 
 LIBRARY = Path(__file__).parents[1]
@@ -43,7 +43,7 @@ def tee(task: Any) -> None:
 def _files_of(study: str, env: dict[str, Any]) -> Iterator[Path]:
     file = study_file(study)
     yield file
-    yield from _named_in(overridden(read_yaml(file), settings_for(study, env)), file.parent)
+    yield from _named_in({"study": read_yaml(file), "profile": settings_for(study, env)}, file.parent)
 
 
 def _named_in(settings: dict[str, Any], beside: Path) -> Iterator[Path]:

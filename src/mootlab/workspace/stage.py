@@ -93,7 +93,7 @@ class Stage:
     ) -> Result:
         """Run a study into the stage's data folder, or into its subfolder `part`."""
         # A run fetched with `dvc pull` holds replies that this machine's journal may lack.
-        earlier = {self.data / part, Path("data", self.profile, self._name, part)}
+        earlier = dict.fromkeys([Path("data", self.profile, self._name, part), self.data / part])
         result = api.run(
             self.study(study, overrides),
             self.data / part,
