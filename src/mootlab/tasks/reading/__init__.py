@@ -1,13 +1,14 @@
 """From a reply to its answer, in one canonical form that grading, voting, consensus and routing all use."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from string import ascii_uppercase as LETTERS
 
 from mootlab.tasks.reading.choice import read_choice
 from mootlab.tasks.reading.maths import read_maths
 from mootlab.tasks.reading.number import read_number
-from mootlab.tasks.reading.statements import NoSingleAnswer
+from mootlab.tasks.reading.statements import NoSingleAnswer, correction
 from mootlab.tasks.reading.text import read_text
 
 _OPENS = re.compile(r"<(?:seed:)?think(?:ing)?>|\[THINK\]|◁think▷|<\|channel\|>analysis<\|message\|>")
@@ -22,16 +23,16 @@ def canonical(text: str, kind: str, choices: Sequence[str] | None = None) -> str
     text = split_thinking(text)[1].strip()
     if '"' in text and (fields := _JSON_FIELD.findall(text)):
         text = re.sub(r'\\([\\"/])', r"\1", "".join(fields[-1])).strip()
+    readers: dict[str, Callable[[str], str | None]] = {
+        "choice": partial(read_choice, choices=tuple(choices or ())),
+        "number": read_number,
+        "math": read_maths,
+    }
+    if not (read := readers.get(kind)):
+        return read_text(text)
     try:
-        match kind:
-            case "choice":
-                return read_choice(text, tuple(choices or ()))
-            case "number":
-                return read_number(text)
-            case "math":
-                return read_maths(text)
-            case _:
-                return read_text(text)
+        corrected = correction(text)
+        return (read(corrected) if corrected else None) or read(text)
     except NoSingleAnswer:
         return None
 

@@ -5,15 +5,29 @@ from functools import cached_property
 from string import ascii_uppercase as LETTERS
 
 from mootlab.tasks.reading.number import NUMBER, exactly
-from mootlab.tasks.reading.statements import MAX_CLAUSE, OR, NoSingleAnswer, gives_up, sentences, statements, unwrapped
+from mootlab.tasks.reading.statements import (
+    MAX_CLAUSE,
+    OR,
+    NoSingleAnswer,
+    gives_up,
+    refuse_two_cases,
+    sentences,
+    statements,
+    unwrapped,
+    without_remark,
+)
 
 _DECORATION = re.compile(r"[`$\"“”]|\*\*|__|\\[()\[\]]|[*_'‘’](?:(?<!\S.)(?=\w)|(?<=\w.)(?![\w(]))")
-_MAY_BE_DECORATED = re.compile(r"[`$\"“”*_\\'‘’！-～]")
-_FULL_WIDTH = {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)} | {ord("："): ": "}
+_MAY_BE_DECORATED = re.compile(r"[`$\"“”*_\\'‘’！-～【]")
+_FULL_WIDTH = {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)} | {
+    ord("："): ": ",
+    ord("【"): "[",
+    ord("】"): "]",
+}
 _LABEL = r"(?:(?:option|choice|letter|answer)s?:? )"
 _LETTER = re.compile(
     rf"(?:[#>-]+ )?(?i:(?:the )?{_LABEL})?(?:"
-    r"[(\[{<] ?([A-Za-z]) ?[)\]}>]"
+    r"[(\[{<]{1,2} ?([A-Za-z]) ?[)\]}>]{1,2}"
     r"|([A-Z])(?![\w'’+]|-\w|\.\w| = )(?!(?<=[AI]) (?!(?:or|and|because|since|as|is|seems|but|for|with)\b)[a-z0-9])"
     r"|([a-z])(?=\)|[.!]?$|[.,:] | or )"
     r")"
@@ -25,6 +39,7 @@ _CUED = re.compile(
     rf"|(?=(?i:\b{_LABEL})\(?[A-Z]\b)|(?<!\S)(?=\([A-Z]\)|[A-Z]\) )"
 )
 _PRAISED = re.compile(r" (?:is|seems|looks) (?:the )?(?:\w+ly )?(?:correct|right|best|answer|most)\b")
+_STRESSED = re.compile(r" is:?\s+\*\*([^*\n]+)\*\*(?=[.!]|$)|^(.*)[✅✓✔]\W*$", re.M)
 _NEGATED = re.compile(r"(?:\bnot|n't|\bnor|\bneither|\bthan|instead of|rules? out|eliminate)(?: be| the)? \(?$", re.I)
 _REJECTED = re.compile(r"\)? (?:(?:is|are) (?:not|wrong|incorrect|false)|isn't|does not|doesn't|cannot)\b")
 _ENDS_WORD = r"(?![\w%^]|[.,/-]\w)"
@@ -41,7 +56,7 @@ def read_choice(text: str, choices: tuple[str, ...]) -> str | None:
     for clause, _ in statements(text, verbs=True):
         if letter := options.stated(_plain(clause)):
             return letter
-    return options.implied(text)
+    return options.implied(without_remark(text))
 
 
 def _plain(text: str) -> str:
@@ -84,15 +99,15 @@ class _Options:
 
     def stated(self, clause: str) -> str | None:
         """The option in what follows "Answer:"."""
+        refuse_two_cases(first := sentences(clause)[0])
         if letter := self._sole_opening(clause):
             return letter
-        first = sentences(clause)[0]
         if gives_up(first) or _LETTER.fullmatch(first.rstrip(".")):  # a letter that is no option
             raise NoSingleAnswer
         return self._sole_mention(first)
 
     def implied(self, text: str) -> str | None:
-        """The option of a reply that has no "Answer:": the one that it praises, opens with or ends on."""
+        """The option of a reply that has no "Answer:": the one that it praises, stresses, opens with or ends on."""
         head, tail = (
             [plain for line in part.splitlines() if (plain := _plain(line))] or [""]
             for part in (text[:MAX_CLAUSE], text[-MAX_CLAUSE:])
@@ -100,6 +115,8 @@ class _Options:
         for sentence in reversed([each for line in tail if _PRAISED.search(line) for each in sentences(line)]):
             if praised := {letter for letter, end in self._cued(sentence) if _PRAISED.match(sentence, end)}:
                 return praised.pop() if len(praised) == 1 else None
+        if stressed := self._stressed(text[-2 * MAX_CLAUSE :]):
+            return stressed
         labels = ((line, self._letter_at(line, 0)) for line in head + tail)
         labelled = {found[0] for line, found in labels if found and not _IS_DISCUSSED.match(line, found[1])}
         if len(labelled) > 1 and self._letter_at(tail[-1], 0):
@@ -115,6 +132,12 @@ class _Options:
         if re.match(r"or\b", last, re.I):
             return None
         return self._sole_mention(last) or self._sole_mention(sentences(head[0])[0], letters_only=True)
+
+    def _stressed(self, text: str) -> str | None:
+        """The one option that is ticked, or that ends a sentence in bold."""
+        spans = _STRESSED.findall(text) if any(mark in text for mark in "*✅✓✔") else []
+        letters = {self._sole_opening(_plain("".join(span))) for span in spans} - {None}
+        return letters.pop() if len(letters) == 1 else None
 
     def _sole_opening(self, clause: str) -> str | None:
         if not (opening := self._opening(clause)):

@@ -14,6 +14,8 @@ from mootlab.tasks.reading.statements import (
     sentences,
     statements,
     unwrapped,
+    with_carets,
+    without_remark,
 )
 
 _FUNCTIONS = "sqrt|pi|(?:arc)?(?:sin|cos|tan)h?|cot|sec|csc|log|ln|exp"
@@ -27,10 +29,11 @@ _BASE = re.compile(r"(?<=[0-9])_\{[0-9]+\}$")
 _UNFINISHED = re.compile(r"(?:^|[,=])[ .]*[,=/^]|[=/^]\W*$|[,\\]$|^(?:or|and) | (?:or|and)$|answer", re.I)
 _EXPLANATION = re.compile(r",? (?:because|since|as|which|so)\b.*")
 _ALTERNATIVES = re.compile(rf",?\s+{OR}\s+")
+_TYPED_ENDING = re.compile(r" (?:is|=) (\S*[π√]\S*)$")
 _VARIABLE = r"[A-Za-z](?:_\{?\w+\}?)?|\\(?:theta|alpha|beta|lambda)"
 _ARGUMENT = r"(\{(?:[^{}]|\{[^{}]*\})*\}|\\[A-Za-z]+|\w)"
 _SYMBOLS = {"−": "-", "π": r"\pi ", "√": r"\sqrt ", "∞": r"\infty ", "×": r"\times ", "·": r"\cdot ", "±": r"\pm "}
-_SYMBOLS |= {"≤": r"\le ", "≥": r"\ge ", "∪": r"\cup ", "²": "^2", "³": "^3", "°": r"^\circ"}
+_SYMBOLS |= {"≤": r"\le ", "≥": r"\ge ", "∪": r"\cup ", "°": r"^\circ"}
 _UNITS = "cm|mm|km|kg|ft|mph|degrees?|units?|inch(?:es)?|feet|met(?:er|re)s?|dollars?|cents?"
 _REWRITES: list[tuple[re.Pattern[str], Any]] = [
     (re.compile(pattern), replacement)
@@ -41,6 +44,7 @@ _REWRITES: list[tuple[re.Pattern[str], Any]] = [
         (r"\\(?:left|right|displaystyle|[bB]igg?[lr]?)(?![A-Za-z])|\\?[$%]|\^\s*\{?\\circ\}?|\\degree", ""),
         (r"^\*\*|\*\*(?=\.?$)", ""),
         (r"\*\*", "^"),
+        (r"\s\((or .*)\)$", r" \1"),
         (r"\\[dtc]frac", r"\\frac"),
         (r"\\([lg]e)q(?![A-Za-z])", r"\\\1"),
         (r"\{bmatrix\}", "{pmatrix}"),
@@ -67,10 +71,12 @@ def read_maths(text: str) -> str | None:
         return text.lower()
     if len(text) <= MAX_CLAUSE and not gives_up(text) and not _is_prose(text) and len(_SPAN.findall(text)) <= 1:
         return expression(text)
+    text = without_remark(text)
     last = sentences(text[-MAX_CLAUSE:])[-1]
     if gives_up(last):
         return None
-    return _in_spans(last, -1) or last_number(text)
+    typed = _TYPED_ENDING.search(last)
+    return _in_spans(last, -1) or (expression(typed[1]) if typed else last_number(text))
 
 
 @lru_cache(maxsize=2**16)
@@ -132,7 +138,7 @@ def _is_prose(text: str) -> bool:
 
 
 def _tidy(latex: str) -> str:
-    latex = latex.translate(str.maketrans(_SYMBOLS)).strip().rstrip(".,")
+    latex = with_carets(latex).translate(str.maketrans(_SYMBOLS)).strip().rstrip(".,")
     for pattern, replacement in _REWRITES:
         latex = pattern.sub(replacement, latex)
     return re.sub(r"^\(([A-Z])\)$", r"\1", " ".join(unwrapped(latex).split()).rstrip(". "))

@@ -6,7 +6,17 @@ from decimal import Context, Decimal
 from fractions import Fraction
 from itertools import pairwise
 
-from mootlab.tasks.reading.statements import OR, NoSingleAnswer, gives_up, sentences, statements, unwrapped
+from mootlab.tasks.reading.statements import (
+    OR,
+    NoSingleAnswer,
+    gives_up,
+    refuse_two_cases,
+    sentences,
+    statements,
+    unwrapped,
+    with_carets,
+    without_remark,
+)
 
 MAX_DIGITS = 200
 MAX_PLACES = 30  # a longer decimal is written as a fraction
@@ -18,7 +28,7 @@ _WORDS = dict(zip(f"{_SMALL} seventeen eighteen nineteen".split(), range(20), st
     zip(["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"], range(20, 100, 10), strict=True)
 )
 _IN_WORDS = re.compile(
-    rf"\W*({'|'.join(_WORDS)})(?:(?<=ty)[- ]({'|'.join(list(_WORDS)[1:10])}))?"
+    rf"\W*?((?<!\S)-)?({'|'.join(_WORDS)})(?:(?<=ty)[- ]({'|'.join(list(_WORDS)[1:10])}))?"
     rf"(?: (?!hundred|half|third|quarter|{'|'.join(_SCALES | _WORDS)})[a-z]+)?\W*",
     re.I,
 )
@@ -28,15 +38,24 @@ _DECIMAL = (
 )
 NUMBER = re.compile(
     rf"(?=[-.0-9])(?<![0-9A-Za-z_^])(?<![0-9]\.)(?<!\^[{{-])(?<!\^\{{-)(?P<minus>(?<![)%])-)?"
-    rf"(?:(?P<whole>[0-9]++) (?=[0-9]++/[0-9]))?(?P<top>{_DECIMAL})(?: ?/ ?(?P<bottom>-?(?:{_DECIMAL})))?"
+    rf"(?:(?P<whole>[0-9]++) (?:and (?=[0-9]/[0-9]))?(?=[0-9]++/[0-9]))?"
+    rf"(?P<top>{_DECIMAL})(?: ?/ ?(?P<bottom>-?(?:{_DECIMAL})))?"
     r"(?:(?:[eE]| ?(?:[x×*·]|\\times|\\cdot) ?10\^\{?)(?P<power>[-+]?[0-9]++)\}?)?"
-    rf"(?: (?P<scale>{'|'.join(_SCALES)})\b)?"
+    rf"(?: +(?P<scale>(?i:{'|'.join(_SCALES)}))\b)?"
 )
 _SIGNED = r"\s*(?:\{\s*(-?[0-9.,]+)\s*\}|([0-9]))"
 _FRAC = re.compile(rf"(-?)((?<![0-9])[0-9]++ ?)?\\[dtc]?frac{_SIGNED}{_SIGNED}")
 _REPEATING = re.compile(r"(?<![0-9])([0-9]{0,30}\.([0-9]{0,30}))\\overline\{([0-9]{1,30})\}")
 _VULGAR = re.compile("[¼-¾⅐-⅞]")
-_DECORATION = re.compile(r"\\?[$€£¥₹]|\*\*|__|`|\\[!()\[\]]|(?<=[0-9])\\,(?=[0-9]{3})")
+_DECORATION = re.compile(
+    r"\\?[$€£¥₹]|\*\*|__|`|\\[!()\[\]]|[_'’](?<=[0-9].)(?=[0-9]{3}\b)|\\,(?:(?<=-..)|(?=[0-9]{3}))"
+)
+_SHORT_SCALES = {"k": "thousand", "K": "thousand", "M": "million", "B": "billion", "bn": "billion"}
+_SHORT_SCALE = re.compile(rf"([$€£][0-9][0-9.,]*+)({'|'.join(_SHORT_SCALES)})\b(?!\$)")  # only money: 300K is kelvin
+_SIGN_IN_WORDS = re.compile(r"[Nn]egative |(?:^|(?<=\bis )|(?<=: ))[Mm]inus ")
+# Working or a citation in brackets, after the number that a sentence gives.
+_BRACKETED = re.compile(rf"([0-9][^0-9=+*×/(-]*?) (?:\((?!{OR})[^()=]*? [-+*×x÷/] [^()=]*\)|\[[0-9]+\])[.!]?$")
+_BOLD_OPENING = re.compile(r"\*\*([^*\n]+?)(?: [a-z]+)?\.?\*\*\.?\n")
 _ASIDE = re.compile(
     r"\b(?:not|than|instead of|agent|step|round) #?-?[0-9]+(?:[.,/][0-9]+)*|\bconfidence\b[^\n0-9]{0,15}[0-9][^\n]*",
     re.I,
@@ -54,13 +73,16 @@ _IS_OPERAND = re.compile(r"(?:\\sqrt\{?|√\(?|sqrt\(|\\[dt]?frac\{.*|[0-9] ?[+*
 def read_number(text: str) -> str | None:
     if (whole := exactly(text)) is not None:
         return whole
-    for clause, _ in statements(text):
+    for clause, boxed in statements(text):
+        if boxed:  # elsewhere a dash and a space may be a bullet
+            clause = re.sub(r"^-\s+", "-", clause)
         if not _heads_the_working(clause, text) and (stated := _stated(clause)) is not None:
             return stated
     last_line = text[text.rfind("\n") + 1 :]
     if last_line.startswith("A:"):
         return _stated(last_line[2:].strip())
-    return exactly(last_line) or exactly(text.partition("\n")[0]) or last_number(text)
+    first_line = bold[1] if (bold := _BOLD_OPENING.match(text)) else text.partition("\n")[0]
+    return exactly(last_line) or exactly(first_line) or last_number(without_remark(text))
 
 
 def exactly(text: str) -> str | None:
@@ -78,7 +100,7 @@ def last_number(text: str) -> str | None:
     for written in reversed(sentences(tail)):
         if gives_up(written):
             return None
-        sentence = _ASIDE.sub("", _plain(written))
+        sentence = _without_asides(_plain(written))
         if found := list(NUMBER.finditer(sentence)):
             # "It is 7. Or maybe 8." hedges across sentences.
             return None if _RETRACTS.match(sentence) else _alone(found, _bold_or_last(found, written), sentence)
@@ -92,7 +114,8 @@ def _stated(clause: str) -> str | None:
         first += " " + later[0]
     if not NUMBER.match(first) and gives_up(first):
         raise NoSingleAnswer
-    head, *steps = re.split(r"=|≈|\\approx", _ASIDE.sub("", first))
+    refuse_two_cases(first)
+    head, *steps = re.split(r"=|≈|\\approx", _without_asides(first))
     opening = NUMBER.match(head)
     explained = opening and re.search(r"[,(]|\b(?:because|since|as)\b", head[opening.end() :])
     part = (head if explained or not steps else steps[-1]).strip()
@@ -102,6 +125,11 @@ def _stated(clause: str) -> str | None:
     if (number := _alone(found, 0 if opens else _bold_or_last(found, clause), part)) is None:
         raise NoSingleAnswer
     return number
+
+
+def _without_asides(sentence: str) -> str:
+    sentence = _ASIDE.sub("", sentence)
+    return _BRACKETED.sub(r"\1", sentence) if sentence.rstrip(".!").endswith((")", "]")) else sentence
 
 
 def _heads_the_working(clause: str, text: str) -> bool:
@@ -144,12 +172,13 @@ def _offers_both(left: re.Match[str], right: re.Match[str], text: str) -> bool:
 def _plain(text: str) -> str:
     """Numbers as they would be typed: no LaTeX, currency signs or typographic forms."""
     if not text.isascii():
-        text = _VULGAR.sub(lambda found: " " + unicodedata.normalize("NFKC", found[0]), re.sub("[²³]", "", text))
-        text = unicodedata.normalize("NFKC", text).translate(str.maketrans("−–⁄", "--/"))
+        text = _VULGAR.sub(lambda found: " " + unicodedata.normalize("NFKC", found[0]), with_carets(text))
+        text = unicodedata.normalize("NFKC", text).translate(str.maketrans("−–‐⁄", "---/"))
     if "\\" in text or "{" in text:
         text = _FRAC.sub(_slashed, unwrapped(text.replace("{,}", ","))).replace(r"\%", "%")
         text = _REPEATING.sub(_unrepeated, text)
-    return _DECORATION.sub("", text).replace("negative ", "-")
+    text = _DECORATION.sub("", _SHORT_SCALE.sub(lambda found: f"{found[1]} {_SHORT_SCALES[found[2]]}", text))
+    return _SIGN_IN_WORDS.sub("-", text) if "egative " in text or "inus " in text else text
 
 
 def _slashed(fraction: re.Match[str]) -> str:
@@ -164,8 +193,10 @@ def _unrepeated(decimal: re.Match[str]) -> str:
 
 
 def _from_words(text: str) -> str | None:
-    found = _IN_WORDS.fullmatch(text)
-    return str(sum(_WORDS[word.casefold()] for word in found.groups() if word)) if found and text.isascii() else None
+    if not (text.isascii() and (found := _IN_WORDS.fullmatch(_plain(text)))):
+        return None
+    minus, *words = found.groups()
+    return str(sum(_WORDS[word.casefold()] for word in words if word) * (-1 if minus else 1))
 
 
 def _value(found: re.Match[str]) -> Fraction | None:
@@ -174,7 +205,9 @@ def _value(found: re.Match[str]) -> Fraction | None:
     top, bottom = (Fraction(re.sub("[, ]", "", part or "1")) for part in found.group("top", "bottom"))
     if not bottom:
         return None
-    size = (int(found["whole"] or 0) + top / bottom) * Fraction(10) ** power * _SCALES.get(found["scale"], 1)
+    size = (
+        (int(found["whole"] or 0) + top / bottom) * Fraction(10) ** power * _SCALES.get(str(found["scale"]).lower(), 1)
+    )
     return -size if found["minus"] else size
 
 
