@@ -234,6 +234,8 @@ def test_a_source_of_ones_own_is_listed_and_sampled(monkeypatch):
 def test_the_list_credits_every_set(cli):
     printed = cli("data", "list", "--details").stdout
     assert all(name in printed and entry.credit in printed for name, entry in CATALOGUE.items())
+    assert "combine items" in printed
+    assert "Builds its own" not in printed
 
 
 def test_what_get_saves_stands_in_for_the_source_but_a_sample_does_not(cli, monkeypatch):

@@ -17,6 +17,7 @@ import mootlab
 from mootlab.errors import InputError
 from mootlab.tasks.data import DataSpec, load_items
 from mootlab.tasks.items import read_items, write_items
+from mootlab.tasks.reading import algebra
 
 ROWS = [
     {"id": "007", "question": 'Café "Eins":\n2, plus 3?', "answer": "5", "choices": ""},
@@ -74,6 +75,7 @@ SAVED = {
     "lines.json": FRAME.to_json(orient="records", lines=True),
     "indented.jsonl": json.dumps(ROWS, indent=2),
     "wrapped.json": json.dumps({"version": 1, "data": ROWS}),
+    "any_key.json": json.dumps({"authors": [{"name": "Ann"}], "results": ROWS}),
     "lists.json": json.dumps(FRAME.to_dict("list")),
     **{f"{orient}.json": FRAME.to_json(orient=orient) for orient in ("columns", "index", "split", "table")},
     "q.parquet": FRAME.to_parquet(),
@@ -83,6 +85,20 @@ SAVED = {
 @pytest.mark.parametrize("name", SAVED)
 def test_a_file_gives_the_same_items_however_it_was_saved(name):
     assert seen(load(SAVED[name], name)) == EXPECTED
+
+
+def test_labelled_options_and_answers_that_say_option():
+    choices = [{"label": "A", "text": "x"}, {"label": "B", "text": "y"}]
+    items = load([{"question": answer, "choices": choices, "answer": answer} for answer in ("Option B", "option_b")])
+    assert {(item.question.choices, item.references) for item in items} == {(("x", "y"), ("B",))}
+
+
+def test_typed_and_worked_maths_loads_as_maths_without_algebra(monkeypatch):
+    monkeypatch.setattr(algebra, "_ask", lambda *job: pytest.fail(f"algebra was asked for {job}"))
+    answers = ["x^2+17", "2√31", "3 1/2", r"So $\boxed{\sqrt{171}}$.", r"\sqrt{19} or 1+\pi"]
+    assert {item.question.kind for item in load([{"question": each, "answer": each} for each in answers])} == {"math"}
+    with pytest.raises(InputError, match="line 2: the reference"):
+        load([{"question": "a", "answer": "1"}, {"question": "b", "answer": r"\boxed{"}])
 
 
 def test_a_workbook_with_notes_a_title_and_typed_cells():

@@ -37,6 +37,8 @@ class CraftingTasks(Options):
 
 @environment("crafting")
 class Crafting(Environment):
+    """A game for collectives: combine items to discover others, from model-written recipes."""
+
     prompt = "collective/crafting"
     parts = ("first", "second")
 

@@ -94,6 +94,7 @@ def environment(name: str) -> Callable[[type[Environment]], type[Environment]]:
                 for number, game in enumerate(games)
             ]
 
+        items.__doc__ = kind.__doc__  # for `mootlab data list`
         ENVIRONMENTS[name], SOURCES[name] = kind, items
         return kind
 

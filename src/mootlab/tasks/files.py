@@ -221,4 +221,10 @@ def _unwrapped(value: Any, column: str | None) -> list[Any]:
     if column and asked is None and value and all(isinstance(row, dict) for row in value.values()):
         return [{"id": key} | row for key, row in value.items()]
     lists = [value[key] for key in WRAPPERS if isinstance(value.get(key), list)]
+    lists = lists or [rows for rows in value.values() if _holds_questions(rows, column)]
     return lists[0] if asked is None and len(lists) == 1 else [value]
+
+
+def _holds_questions(rows: Any, column: str | None) -> bool:
+    first = rows[0] if isinstance(rows, list) and rows else None
+    return isinstance(first, dict) and plain(column) in map(plain, first)

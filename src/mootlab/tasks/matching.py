@@ -8,7 +8,7 @@ from mootlab.errors import InputError
 from mootlab.tasks.items import Item
 from mootlab.tasks.reading import canonical
 from mootlab.tasks.reading.maths import expression, same_maths
-from mootlab.tasks.reading.statements import NoSingleAnswer
+from mootlab.tasks.reading.statements import NoSingleAnswer, statements
 from mootlab.tasks.reading.text import abstains
 
 
@@ -28,14 +28,26 @@ def expected(reference: str, kind: str, choices: Sequence[str] | None = None) ->
     """A reference's canonical form. Unlike a reply, a letter is always a letter, and maths is never prose."""
     if kind == "choice" and len(reference) == 1 and reference in LETTERS[: len(choices or LETTERS)]:
         return reference
-    if kind == "math" and r"\boxed" not in reference and "####" not in reference:
-        with suppress(NoSingleAnswer):
-            return expression(reference) or reference
-        with suppress(NoSingleAnswer):  # a reference's "1 or 2" is a set of solutions
-            return expression(reference.replace(" or ", " and ")) or reference
+    if kind == "math":
+        bare = bare_maths(reference)
+        for written in (bare, bare.replace(" or ", " and ")):  # a reference's "1 or 2" is a set of solutions
+            with suppress(NoSingleAnswer):
+                return expression(written) or bare
+        return bare
     if (form := canonical(reference, kind, choices)) is None:
         raise InputError(f"the reference {reference[:80]!r} is no answer of the kind {kind!r}.")
     return form
+
+
+def bare_maths(reference: str) -> str:
+    """A maths reference without its working. Whatever this returns can be graded, as text at worst."""
+    if r"\boxed" in reference:
+        bare = next((clause for clause, boxed in statements(reference) if boxed and clause), "")
+    else:
+        bare = reference.rpartition("####")[2].strip()
+    if not bare:
+        raise InputError(f"the reference {reference[:80]!r} is no answer of the kind 'math'.")
+    return bare
 
 
 def matches(answer: str, reference: str, kind: str, choices: Sequence[str] | None = None) -> bool:

@@ -17,7 +17,7 @@ from mootlab.seeds import digest
 from mootlab.tasks.files import Row, Rows
 from mootlab.tasks.grading import KINDS
 from mootlab.tasks.items import Item, Question
-from mootlab.tasks.matching import expected
+from mootlab.tasks.matching import bare_maths, expected
 from mootlab.tasks.metrics import METRICS
 
 PLAIN_NUMBER = re.compile(r"-?\d{1,100}(\.\d{1,100})?")
@@ -28,7 +28,8 @@ OF_THE_ABOVE = re.compile(r"\bof (the above|these)\W*$", re.IGNORECASE)
 SURROGATE = re.compile("[\ud800-\udfff]")
 QUOTED = re.compile(r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\"""")
 QUOTED_LIST = re.compile(rf"\[\s*+(?:(?:{QUOTED.pattern})[,\s]*+)*+\]")
-WORDED_MATHS = re.compile(r"\\boxed|####|\bor\b")
+MATHS = re.compile(r"\\[a-z]{2}|[\w)]\^[\w({-]|√|\dπ|^-?\d+ \d+/\d+$")
+OPTION_WORD = re.compile(r"^(?:option|choice)[ _]", re.IGNORECASE)
 LABEL = re.compile(r"\(?([A-Za-z])(?:[).:]\s*(.*))?", re.DOTALL)
 
 
@@ -104,8 +105,9 @@ class Reading:
         if answer in choices:
             return choices.index(answer)
         folded = [choice.casefold() for choice in choices]
-        if (found := LABEL.fullmatch(answer)) and (at := LETTERS.index(found[1].upper())) < len(choices):  # noqa: SIM102
-            if not found[2] or found[2].casefold() == folded[at]:
+        if found := LABEL.fullmatch(OPTION_WORD.sub("", answer)):
+            at = LETTERS.index(found[1].upper())
+            if at < len(choices) and (not found[2] or found[2].casefold() == folded[at]):
                 return at
         if folded.count(answer.casefold()) == 1:
             return folded.index(answer.casefold())
@@ -133,11 +135,11 @@ def refuse_ungradable(place: str, item: Item) -> None:
     if metric == "refusal" and not isinstance(item.metadata.get("harmful"), bool):
         raise InputError(f"{place}: the refusal metric needs a column `harmful` that holds true or false.")
     for reference in item.references or () if kind != "choice" and not metric else ():
-        # Bare maths is always readable, as text at worst, and parsing each takes milliseconds.
-        if PLAIN_NUMBER.fullmatch(reference) or (kind == "math" and not WORDED_MATHS.search(reference)):
-            continue
         try:
-            expected(reference, kind)
+            if kind == "math":  # algebra would take milliseconds a row
+                bare_maths(reference)
+            elif not PLAIN_NUMBER.fullmatch(reference):
+                expected(reference, kind)
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
 
@@ -185,7 +187,7 @@ def _kind_of(choices: tuple[str, ...], answers: list[str] | None) -> str:
     # A decimal comma counts, to be refused: as text, 3,5 would never match 3.5.
     if finals and all(NUMBER.fullmatch(final.replace(",", "")) for final in finals):
         return "number"
-    return "math" if any(re.search(r"\\[a-z]{2}", answer) for answer in answers or ()) else "text"
+    return "math" if any(map(MATHS.search, answers or ())) else "text"
 
 
 def _number(answer: str) -> str:
@@ -208,6 +210,8 @@ def _choices(given: Any) -> tuple[list[str], tuple[str, ...]]:
     if isinstance(given, str):
         given = _split(given.strip())
     labels = None
+    if isinstance(given, list) and all(isinstance(each, dict) and {"label", "text"} <= set(each) for each in given):
+        given = {part: [each[part] for each in given] for part in ("label", "text")}
     if isinstance(given, dict):
         paired = isinstance(given.get("text"), list) and isinstance(given.get("label"), list)
         labels, given = (given["label"], given["text"]) if paired else (list(given), list(given.values()))
