@@ -76,6 +76,19 @@ def test_a_server_that_refuses_tools_gets_structured_replies_also_on_replay(play
     assert play(None, offline=True).turns.equals(live.turns)
 
 
+def test_the_judges_speak_after_the_conversation(play):
+    turns = play(delegating()).turns
+    assert turns[turns.agent == "judge"]["round"].min() > turns[turns.agent != "judge"]["round"].max()
+
+
+def test_a_fork_can_change_or_withhold_the_opening_request(play):
+    result = play(Script(boss=["Hello"]))
+    changed = mootlab.fork(result, 0, replace={"user/0/user": "Something else"}).result
+    assert [each[0]["content"] for each in changed.notes().conversation] == ["Request 0", "Something else"]
+    withheld = mootlab.fork(result, 0, drop="user/0/user").result
+    assert list(withheld.episodes.calls) == [1, 0]
+
+
 def test_agents_and_tools_see_neither_goals_nor_assertions(play):
     script = delegating()
     play(script)

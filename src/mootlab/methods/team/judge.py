@@ -37,7 +37,8 @@ async def judge(ep: Episode, item: Item, options: Options) -> float | None:
     team, single = team_of(item.question), ep.notes.get("single_agent")
     events = [Event(**event) for event in ep.notes["conversation"]]
     shown = {"user": [event for event in events if event.reaches(team.human_id)], "system": events}
-    values = {"goals": item.question.setting["goals"], "primary": team.primary_agent_id}
+    last = max((turn.round + 1 for turn in ep.turns), default=0)
+    values = {"goals": item.question.setting["goals"], "primary": team.primary_agent_id, "round": last}
 
     async def side(name: str) -> list[Finding]:
         claims = [team.for_one_agent(claim) if single else claim for claim in item.metadata["assertions"][name]]
@@ -49,8 +50,9 @@ async def judge(ep: Episode, item: Item, options: Options) -> float | None:
     overall = rates(ep.notes, item.metadata["assertions"])["overall_gsr"]
     failed = [finding for finding in report if finding["answer"] == "FALSE"]
     if failed and not single:
+        values |= {"failed": failed, "round": last + 1}
         claim = ep.render("team/reliable", **values)
-        found = await _verdicts(ep, "judge_supervisor", "team/blame", [claim], events, values | {"failed": failed})
+        found = await _verdicts(ep, "judge_supervisor", "team/blame", [claim], events, values)
         ep.notes["supervisor_report"] = found[0]
     if unjudged := sum(finding["answer"] == UNJUDGED for finding in report):
         raise EpisodeFailed("unjudged", f"the judge gave no readable verdict on {unjudged} of {len(report)} assertions")
@@ -95,7 +97,8 @@ async def silent(ep: Episode) -> None:
     """A control for the judge: nobody answers the user, so whatever success it gets is the judge's leniency."""
     team, asked = team_of(ep.question), ep.script("user", "user", ep.question.text)
     ep.notes["single_agent"] = True
-    ep.notes["conversation"] = [vars(Event("message", team.human_id, team.primary_agent_id, asked.reply, asked.id))]
+    request = Event("message", team.human_id, team.primary_agent_id, asked.reply, asked.id)
+    ep.notes["conversation"] = [vars(request)] if asked.ok else []
 
 
 class Recorded(Options):

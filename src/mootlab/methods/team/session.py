@@ -54,7 +54,11 @@ async def converse(ep: Episode, team: Team, options: Teamwork) -> str | None:
     answer = None
     ep.notes["ended"] = "turn_limit"
     try:
-        asked, text = ep.script("user", "user", ep.question.text), ep.question.text
+        asked = ep.script("user", "user", ep.question.text)
+        if not asked.ok:
+            ep.notes["ended"] = f"user_{asked.status}"
+            return None
+        text = asked.reply
         for left in reversed(range(options.max_user_turns)):
             worker = await _routed(ep, supervisor, team, text, asked, log) if options.routing else supervisor
             message = Event("message", team.human_id, worker.name, text, asked.id)
