@@ -86,9 +86,19 @@ def test_regrading_keeps_an_answer_that_the_method_changed(study, endpoint, monk
     async def overruled(ep):
         turn = await ep.ask(0, "solve")
         ep.amend(turn, answer="7")
-        turn.notes["amended"] = True
         return turn
 
     endpoint.reply = lambda call: "Answer: 1"
     result = mootlab.run(study({"mine": {"method": "overruled"}}, n=1))
     assert list(rescore(result, regrade=True).episodes.answer) == ["7"]
+
+
+@pytest.mark.parametrize("kind", ["number", "text"])
+def test_regrading_a_fresh_run_changes_nothing_whatever_its_replies_look_like(study, kind):
+    """The skeptic's answer is not in its field `answer`, and a raised refusal flag overrules that field."""
+    planned = study({"acm_icl": {"method": "acm_icl"}}, n=6)
+    planned["data"]["kind"] = kind
+    scores = rescore(mootlab.run(planned), turns=True, regrade=True)
+    for table in (scores.episodes, scores.turns):
+        assert table.answer.notna().any()
+        assert list(table.answer.fillna("")) == list(table.old_answer.fillna(""))

@@ -13,7 +13,7 @@ from mootlab.analysis.result import Result
 from mootlab.analysis.statistics import mean_interval
 from mootlab.errors import InputError
 from mootlab.methods.registry import METHODS
-from mootlab.replies import Answer, parse
+from mootlab.replies import Answer, json_object, parse
 from mootlab.tasks.grading import canonical, score, worded
 from mootlab.tasks.items import Item, read_items
 from mootlab.tasks.metrics import METRICS, measure
@@ -102,8 +102,12 @@ def _read_again(episodes: list[Row], turns: list[Row], items: dict[str, Item]) -
         text, notes = turn.pop("text"), json.loads(turn.pop("notes"))
         if turn["status"] in ("ok", "unreadable"):
             spoken.setdefault(turn["episode"], []).append(turn)
-            if not notes.get("amended"):  # or else its answer is the method's, not the text's
-                turn |= _reading(text, items[turn["item_id"]])
+            item, fields = items[turn["item_id"]], json_object(text)
+            if notes.get("amended") or (fields and turn["status"] == "ok" and "answer" not in map(str.lower, fields)):
+                continue  # its answer is the method's doing, not the text's
+            # Only maths and text keep the answer's own words, as the method's type of reply gave them.
+            kept = turn["response"] if item.question.kind in ("math", "text") else None
+            turn |= _reading(kept or _said(text), item)
     for episode in episodes:
         if episode["status"] not in ("ok", "unreadable") or _scores_itself(episode):
             continue
@@ -111,7 +115,7 @@ def _read_again(episodes: list[Row], turns: list[Row], items: dict[str, Item]) -
         # Of each agent, its last word in the last step that gave this answer.
         last = {turn["agent"]: turn for turn in chosen if _stage(turn) == _stage(chosen[-1])}
         if not last and episode["response"]:  # the method returned text of its own
-            episode |= _reading(episode["response"], items[episode["item_id"]])
+            episode |= _reading(_said(episode["response"]), items[episode["item_id"]])
         elif len({turn["answer"] for turn in last.values()}) == 1 and chosen[-1]["answer"] != episode["old_answer"]:
             episode |= {name: chosen[-1][name] for name in READING}
 
@@ -120,12 +124,15 @@ def _stage(turn: Row) -> tuple[str, int]:
     return turn["step"], turn["round"]
 
 
-def _reading(text: str, item: Item) -> Row:
-    question = item.question
+def _said(text: str) -> str:
     try:
-        said = parse(text, Answer).answer
+        return parse(text, Answer).answer
     except ValueError:
-        said = ""
+        return ""
+
+
+def _reading(said: str, item: Item) -> Row:
+    question = item.question
     if not said or (answer := canonical(said, question.kind, question.choices)) is None:
         return {"status": "unreadable", "answer": None, "response": None}
     exact = question.kind in ("choice", "number")
