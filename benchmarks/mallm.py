@@ -1,7 +1,7 @@
 """`mootlab mallm run` beside MALLM 1.0.5: the same flags, samples and simulated endpoint, each as a whole process.
 
-    python -m venv /tmp/mallm && /tmp/mallm/bin/pip install mallm==1.0.5 "pyarrow<21"
-    python benchmarks/mallm.py /tmp/mallm/bin/python
+    python -m venv ../mallm && ../mallm/bin/pip install mallm==1.0.5 "pyarrow<21"
+    python benchmarks/mallm.py ../mallm/bin/python
 
 MALLM stays on loopback. What it downloads at start is stood in for: its Wikipedia package and SQuAD scorer by stubs,
 and its two sentence encoders by untrained ones of their size. These runs use none of them.

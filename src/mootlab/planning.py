@@ -51,7 +51,7 @@ class Plan:
             f"To pay for: {self.calls - self.held:,} calls, with about {self.prompt_tokens:,} prompt and "
             f"{self.completion_tokens:,} completion tokens. {cost}\n"
             f"Replies that the journal lacks are taken to have {WORDS_PER_FIELD} words in each free-text field.\n"
-            f"Smallest difference that {self.questions:,} questions could detect between two conditions that differ "
+            f"With n = {self.questions:,}, the smallest detectable difference between two conditions that differ "
             f"in score on some questions: {' of them; '.join(gaps)}."
         )
 

@@ -71,7 +71,7 @@ def _scorer(record: Record, item: Item, metrics: Sequence[str]) -> Scorer:
 
     @cache
     def scores(answer: str | None) -> Scores:
-        response = (answer or "").replace("[UNKNOWN]", "UNKNOWN") or None  # MALLM's mark for "no answer"
+        response = answer or None
         found: Scores = {}
         for metric in usable:
             found |= measure(metric, response, item if metric in READ_THE_ANSWER else worded)

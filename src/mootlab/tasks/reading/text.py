@@ -9,7 +9,7 @@ MAX_PASSES = 8
 
 _EDGES = " .,;:!?\"'“”‘’*_`"
 _NEXT_SENTENCE = re.compile(r"(?<=[a-z0-9]{4})[*_\"”]{0,3}[.!]\s+(?=[A-Z])")
-_ABSTAINS = re.compile(r"unknown|unanswerable|no answer")
+_ABSTAINS = re.compile(r"\[?(?:unknown|unanswerable|no answer)\]?")
 
 
 def read_text(text: str) -> str | None:
