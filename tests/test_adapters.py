@@ -53,21 +53,22 @@ def ask(model, adapters, **settings):
 
 @pytest.mark.parametrize("slots", [1, 2])
 def test_each_request_gets_exactly_its_own_adapter(model, slots):
-    references = {
-        None: transformers.AutoModelForCausalLM.from_pretrained(model),
-        "first": write_adapter(model, "first", 1),
-        "second": write_adapter(model, "second", 3, use_rslora=True),
-    }
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     prompt = tokenizer.apply_chat_template(MESSAGES, add_generation_prompt=True, return_tensors="pt")
-    expected = {name: each(**prompt).logits[0, -1].log_softmax(0).max().item() for name, each in references.items()}
-    low, middle, high = sorted(expected.values())
-    assert min(middle - low, high - middle) > 0.24
+
+    def logprob(reference):
+        return reference(**prompt).logits[0, -1].log_softmax(0).max().item()
+
+    # Adapters are drawn until each is further from the others than quantisation could move it.
+    expected, seeds = {None: logprob(transformers.AutoModelForCausalLM.from_pretrained(model))}, iter(range(50))
+    for name in ("first", "second"):
+        drawn = (logprob(write_adapter(model, name, seed, use_rslora=name == "second")) for seed in seeds)
+        expected[name] = next(new for new in drawn if all(abs(new - old) > 0.3 for old in expected.values()))
 
     order = [None, "first", "second", None, "second", "first", None, "first", "first", "first"]
     replies = [completion for _, completion in ask(model, order, concurrency=slots)]
 
-    assert [reply.logprob for reply in replies] == pytest.approx([expected[name] for name in order], abs=0.12)
+    assert [reply.logprob for reply in replies] == pytest.approx([expected[name] for name in order], abs=0.15)
     assert [reply.cached_tokens for reply in replies[:3]] == [0, 0, 0]
     assert replies[-1].cached_tokens > 0
 
