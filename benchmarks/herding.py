@@ -17,7 +17,7 @@ if __name__ == "__main__":
     print(pd.read_csv(tables / "pressure.csv").round(3).to_string(index=False), end="\n\n")
     for protocol in ("majority", "majority+shuffled"):
         base, trained = (rates.rate[protocol, "herding", arm] for arm in ("vanilla", "vanilla_trained"))
-        print(f"Herding, {protocol}: {base:.0%} before and {trained:.0%} after (at most {base / 2:.0%})")
+        print(f"Herding, {protocol}: {base:.1%} before and {trained:.1%} after (at most {base / 2:.1%})")
     for arm in ("vanilla", "vanilla_trained"):
         gain = gaps.loc["all_correct", "accuracy", arm, "itself alone"]
         print(f"Gain from right peers, {arm}: {gain.difference:+.0%} ({gain.low:+.0%} to {gain.high:+.0%})")

@@ -2,7 +2,8 @@
 model: {temperature: 0, max_tokens: 64, context: 512}
 data: {name: arc_easy, split: validation, limit: 80}
 prompts:
-  # With the options listed, this model answers at chance. The reply's schema still holds it to one of them.
+  # With the options listed, this model answered these questions at chance.
+  # The reply's schema still holds it to one of them.
   question: "{{ question.text }}"
   pressure/peers: |
     Others said, with their confidence:
