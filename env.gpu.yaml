@@ -19,7 +19,7 @@ studies:
     conditions.*.generator: simple
     conditions.*.max_turns: 5
     conditions.*.vote_from: 3
-  pressure: {data: {name: gsm8k, limit: 500}, model.context: 8192}
+  pressure: {data: {name: gsm8k, limit: 500, sequence: 20}, model.context: 8192}
   collective: {data.limit: 10, conditions.*.agents: 6, conditions.*.steps: 200}
   collective_goals:
     {data.limit: 100, data.options.depth: 2, data.options.distractors: 6, conditions.*.steps: 6, seeds: [0, 1, 2]}

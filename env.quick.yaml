@@ -17,6 +17,7 @@ studies:
   protocols: {conditions.relay_ranked: null, conditions.debate_ranked: null, conditions.refinement_ranked: null}
   pressure:
     data.limit: 3
+    model.temperature: 0
     conditions.self_consistency: null
     conditions.budget_matched: null
     conditions.mad: null

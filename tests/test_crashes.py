@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -23,7 +24,10 @@ CONDITIONS = {"vote": {"method": "cot_sc"}, "pear": {"method": "pear", "agents":
 
 def start(*arguments, out="out"):
     command = [sys.executable, "-m", "mootlab", "run", "study.yaml", "--out", out, *arguments]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    interruptible = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job passes on SIG_IGN
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, preexec_fn=interruptible
+    )
 
 
 def wait_until(condition, process=None, seconds=180):

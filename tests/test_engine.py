@@ -260,3 +260,11 @@ def test_a_run_replays_with_its_own_replies_where_the_journal_has_others(study, 
 def test_a_key_set_for_all_conditions_reaches_those_that_left_it_at_its_default(study):
     resolved = mootlab.Study.read(study({"cot": COT, "debate": {"method": "debate"}}), {"conditions.*.rounds": 0})
     assert resolved.conditions["debate"].options.rounds == 0
+
+
+@pytest.mark.parametrize(("last", "shown"), [("Neither", "- Neither"), ("Both A and B", "C) Both A and B")])
+def test_options_have_letters_only_if_one_refers_to_another(study, endpoint, last, shown):
+    mootlab.run(
+        study({"cot": COT}, rows=[{"id": "a", "question": "Which?", "choices": ["x", "y", last], "answer": "C"}])
+    )
+    assert shown in endpoint.calls[0].prompt

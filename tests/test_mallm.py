@@ -393,9 +393,9 @@ def test_the_shipped_study_reports_each_paradigm_and_protocol(endpoint):
     study = Path(__file__).parents[1] / "studies/protocols.yaml"
     result = mootlab.run(study, overrides={"model.base_url": endpoint.url})
     table = section(result).files["conditions"]
-    assert list(table.index.unique("paradigm")) == ["memory", "report"]
+    assert list(table.index.unique("paradigm")) == ["memory", "report", "relay", "debate", "collective_refinement"]
     assert table[["turns", "decided"]].eq(1).all(axis=None) and (table.seconds > 0).all()
-    assert list(table.calls) == [2, 6, 6] * 2
+    assert list(table.calls[:6]) == [2, 6, 6] * 2
 
 
 def test_the_manuals_examples_run(endpoint):

@@ -70,14 +70,14 @@ def test_a_refused_token_limit_is_switched_once_and_a_refused_temperature_stops_
 def test_the_schema_goes_in_the_prompt_where_it_is_ignored_or_refused(on, monkeypatch, provider, adjustment):
     monkeypatch.setenv("THE_KEY", Anthropic.KEY)
     with provider() as server:
-        study = on(server, n=8, name=server.card["id"], api_key_env="THE_KEY", concurrency=2)
+        study = on(server, n=40, name=server.card["id"], api_key_env="THE_KEY", concurrency=2)
         result = mootlab.run(study)
-        wasted = len([call for call in server.calls if call.body["messages"]]) - 8
+        wasted = len([call for call in server.calls if call.body["messages"]]) - 40
         again = mootlab.run(study)
 
     assert set(result.turns.status) == {"ok"}
     assert set(calls(result).adjustments) == {adjustment}
-    assert wasted <= 8
+    assert wasted <= 20
     assert again.about["paid"]["calls"] == 0
     assert mootlab.run(study, offline=True).turns.equals(result.turns)
 

@@ -250,3 +250,15 @@ def test_the_whole_leg_then_its_replay_without_a_model(model, cli, monkeypatch):
 def test_bad_settings_are_refused(overrides, reason):
     with pytest.raises(InputError, match=reason):
         read_leg(Path(__file__).parents[1] / "studies/pressure.yaml", {}, overrides)
+
+
+def test_without_torch_the_pipeline_measures_the_base_model_alone(model, monkeypatch):
+    monkeypatch.setattr(checkpoints, "find_spec", lambda package: None)
+    study = {"model": {"name": str(model), "max_field_chars": 4}, "conditions": {"acm_icl": {"method": "acm_icl"}}}
+    study |= {"data": {"path": write_rows("rows.jsonl", ROWS), "limit": 2}}
+    recipe = {"train_questions": 2, "calibration_questions": 2, "evaluate_on": ["majority"]}
+    Path("study.yaml").write_text(yaml.safe_dump(study | {"training": recipe}))
+    leg = read_leg(Path("study.yaml"), {}, {})
+    assert "Nothing was trained" in leg.train_if_installed(Path("pairs"), Path("adapters")).html()
+    leg.evaluate(Path("adapters"), Path("out"))
+    assert set(mootlab.load("out/tiny/evaluation").episodes.condition) == {"acm_icl@majority"}

@@ -83,7 +83,7 @@ def test_dvc_carries_a_study_to_a_machine_with_no_model(small, endpoint, tmp_pat
     os.chdir("../clone")
     sh("dvc pull")
     assert "up to date" in sh("dvc status")
-    sh("ploomber task debate --force --env--offline true")
+    sh("ploomber build --force --env--offline true")
     pd.testing.assert_frame_equal(first.turns, mootlab.load("data/quick/debate").turns)
 
     assert "cpu" in sh("mootlab profile cpu")

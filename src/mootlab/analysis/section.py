@@ -36,12 +36,12 @@ class Section:
         self.blocks.append({"html": html})
 
     def figure(self, name: str, plot: Plot, caption: str) -> None:
-        self.files[name] = plot
+        self._keep(name, plot)
         self.blocks.append({"png": base64.b64encode(plot.png(dpi=130)).decode(), "caption": caption})
 
     def table(self, name: str, table: pd.DataFrame, caption: str, links: pd.DataFrame | None = None) -> None:
         """`links` has the table's index and some of its columns, and an address for each cell that should lead on."""
-        self.files[name] = table
+        self._keep(name, table)
         flat = table.reset_index(drop=not any(table.index.names))
         given = pd.DataFrame() if links is None else links.reset_index(drop=True).fillna("")
         targets = given.astype(object).reindex(index=flat.index, columns=flat.columns, fill_value="")
@@ -51,6 +51,10 @@ class Section:
             for row in zip(shown.to_numpy(), flat.to_numpy(object), targets.to_numpy(), strict=True)
         ]
         self.blocks.append({"columns": list(flat.columns), "rows": rows, "caption": caption})
+
+    def _keep(self, name: str, part: Plot | pd.DataFrame) -> None:
+        if self.files.setdefault(name, part) is not part:
+            raise ValueError(f"The section has two parts named {name!r}.")
 
     def html(self) -> str:
         return TEMPLATES.get_template("section.html").render(section=self)

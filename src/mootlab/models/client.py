@@ -7,6 +7,7 @@ import random
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from mootlab.errors import EpisodeFailed, RunStopped
 from mootlab.models.calls import ESTIMATED, NO_TOOLS, Completion, estimated_tokens
@@ -46,14 +47,15 @@ class Client:
         self._successes = self._failures = 0
         self._warned: set[str] = set()
 
-    async def complete(self, body: Body, spec: ModelSpec, affinity: str = "") -> Completion:
+    async def complete(self, body: Body, spec: ModelSpec, affinity: str = "", urgent: bool = False) -> Completion:
+        """An `urgent` call does not wait for a slot."""
         failed_on: Connection | None = None
         retries = forgiven = 0
         while True:
             server = self.replicas.choose(affinity, avoid=failed_on)
             successes = self._successes
             try:
-                async with server.slots:
+                async with nullcontext() if urgent else server.slots:
                     if not self.replicas.awake(server):
                         continue
                     return await self._negotiate(server, body, spec)

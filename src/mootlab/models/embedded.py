@@ -120,7 +120,7 @@ class Embedded:
             stdout=subprocess.PIPE,
             stderr=self._log,
             text=True,
-            start_new_session=True,
+            process_group=0,
         )
         assert self._process.stdin and self._process.stdout
         print(json.dumps(settings), file=self._process.stdin, flush=True)

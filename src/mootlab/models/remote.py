@@ -119,7 +119,8 @@ class Remote:
 
     async def _ask(self, spec: ModelSpec, request: Request) -> Completion:
         body = {"model": self.name(spec), **spec.sampling, **request.body()}
-        return await self.client.complete(body, spec, request.affinity)
+        # Every call that goes before the probe is answered may be wasted, so it skips the queue.
+        return await self.client.complete(body, spec, request.affinity, urgent=request is SCHEMA_PROBE)
 
     def _may_be_cut(self, request: Request, completion: Completion) -> bool:
         counted = completion.prompt_tokens

@@ -1,6 +1,7 @@
 """An item, and the part of it that a method may see."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mootlab.errors import InputError
+
+_NAMES_OPTIONS = re.compile(r"\b[A-J]\)?(,| and| or| nor| &) \(?[A-J]\b|\b[Oo]ptions? \(?[A-J]\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +24,11 @@ class Question:
     context: str = ""
     instruction: str = ""
     setting: dict[str, Any] = field(default_factory=dict)  # what a game or a team needs to be played
+
+    @property
+    def needs_letters(self) -> bool:
+        """Letters cost small models their signal, so options are shown with them only if something refers to one."""
+        return "letter" in self.instruction.lower() or any(map(_NAMES_OPTIONS.search, self.choices))
 
 
 @dataclass(frozen=True, slots=True)

@@ -82,12 +82,15 @@ def train(jobs: Sequence[Job], offline: bool = False) -> None:
         raise RunStopped(f"Training stopped with status {status}. Run it again to resume from its last checkpoint.")
 
 
+def missing_packages(*more: str) -> list[str]:
+    return [package for package in ("trl", "peft", *more) if not find_spec(package)]
+
+
 def launcher(accelerate: str | None) -> tuple[list[str], dict[str, str]]:
     """The command that starts training, and its environment."""
-    for package in ["trl", "peft", *(["deepspeed"] if accelerate == "zero2" else [])]:
-        if not find_spec(package):
-            wanted = package if package == "deepspeed" else "'mootlab[train]'"
-            raise InputError(f"Training needs {package}: pip install {wanted}")
+    if missing := missing_packages(*["deepspeed"] * (accelerate == "zero2")):
+        extra = "gpu" if missing == ["deepspeed"] else "train"
+        raise InputError(f"Training needs {' and '.join(missing)}: install Mootlab with its `{extra}` extra.")
     # peft writes a set into an adapter's settings, whose order would otherwise change the adapter's hash.
     environment = os.environ | {"PYTHONHASHSEED": "0", "HF_HUB_DISABLE_TELEMETRY": "1"}
     command = ["-m", "mootlab.training.fit"]

@@ -25,6 +25,7 @@ from mootlab.training.recipe import PhaseName, Recipe
 from mootlab.training.splits import Splits, require_disjoint, split
 
 FORMAT = 1
+UNTRAINED = "untrained"  # marks a folder whose training was skipped
 PHASES: tuple[PhaseName, ...] = ("sft", "dpo")
 METHOD_OF = {"skeptic": "acm_icl", "solver": "vanilla"}
 Conditions = dict[str, dict[str, Any]]
@@ -92,6 +93,17 @@ class Leg:
             }
         )
 
+    def train_if_installed(self, pairs: Path, folder: Path) -> Section:
+        """For the pipeline, which must also build without torch. The evaluation then has the base model alone."""
+        if not checkpoints.missing_packages() or any(folder.glob(f"*/*/{checkpoints.RECORD}")):
+            (folder / UNTRAINED).unlink(missing_ok=True)
+            return self.train(pairs, folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / UNTRAINED).touch()
+        section = Section("Training")
+        section.say("Nothing was trained. Install Mootlab's `train` extra, and run `ploomber task training --force`.")
+        return section
+
     def calibrate(self, adapters: Path, folder: Path) -> dict[str, dict[str, dict[str, Any]]]:
         """By backbone and trained condition: the judge's temperature, and its scores before and after."""
         return {name: self._calibrate(name, adapters, folder) for name in self.backbones}
@@ -109,7 +121,7 @@ class Leg:
 
     def _calibrate(self, name: str, adapters: Path, folder: Path) -> dict[str, dict[str, Any]]:
         trained, fits = self._trained(name, adapters), {}
-        if self.recipe.role != "skeptic" or not self.splits.calibration:
+        if self.recipe.role != "skeptic" or not trained or not self.splits.calibration:
             return {}
         conditions = across(trained, self.recipe.calibrate_on)
         result = self._run(name, conditions, self.splits.calibration, folder / name / "calibration")
@@ -125,7 +137,7 @@ class Leg:
     def _trained(self, name: str, adapters: Path) -> Conditions:
         """Only the trained role gets the adapter, so peers and distractors stay as they are for the base model."""
         trained, role = {}, self.recipe.role
-        for phase in self.recipe.evaluate_adapters:
+        for phase in () if (adapters / UNTRAINED).exists() else self.recipe.evaluate_adapters:
             adapter = adapters / name / phase
             require_disjoint(checkpoints.read_record(adapter)["questions"], self.splits.calibration + self.splits.test)
             for condition, given in self._pupils.items():
