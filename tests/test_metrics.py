@@ -69,7 +69,7 @@ def test_meteor_credits_synonyms_or_says_how_to_get_wordnet():
 
 def test_bertscore_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "bert_score", None)
-    with pytest.raises(MootlabError, match=r"mootlab\[bertscore\]"):
+    with pytest.raises(MootlabError, match=r"\.\[bertscore\]"):
         main("bertscore", "a cat", item("a dog"))
 
 

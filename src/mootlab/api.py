@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import warnings
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -12,6 +13,8 @@ from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+
+import uvloop
 
 from mootlab.analysis.result import Result
 from mootlab.models.journal import Journal
@@ -25,6 +28,7 @@ from mootlab.tasks.data import load_items
 from mootlab.tasks.items import Item, read_items
 
 log = logging.getLogger("mootlab")
+warnings.filterwarnings("ignore", "IProgress not found")  # text bars, unlike widgets, also show in a pipeline build
 
 Source = Study | Mapping[str, Any] | str | Path
 EXECUTORS: Registry[Callable[[Work, Path], None]] = Registry(
@@ -91,7 +95,7 @@ def prepared(
 
 def wait_for(work: Coroutine[Any, Any, Any]) -> Any:
     """Run a coroutine in a thread of its own, since a notebook's thread already has an event loop."""
-    loop = asyncio.new_event_loop()
+    loop = uvloop.new_event_loop()
     task = loop.create_task(work)
 
     def drive() -> Any:

@@ -19,7 +19,7 @@ from mootlab.models.calls import Completion, Message, Request
 from mootlab.models.pool import Pool
 from mootlab.models.spec import ModelSpec
 from mootlab.prompts import Prompts
-from mootlab.replies import Answer, parse, schema_for
+from mootlab.replies import Answer, Bounds, bounded, parse, schema_for
 from mootlab.seeds import seed_for, stream
 from mootlab.tasks.grading import canonical, worded
 from mootlab.tasks.items import Item
@@ -110,6 +110,7 @@ class Episode:
         sees: Iterable[Turn] = (),
         round: int | None = None,
         prompt: str | None = None,
+        bounds: Bounds | None = None,
         check: Callable[[Any], object] | None = None,
         reasks: int | None = None,
         charged: bool = True,
@@ -122,7 +123,16 @@ class Episode:
             text += "\n\n" + self.render("persona", persona=self.personas[agent])
         messages = [{"role": "user", "content": text}]
         return await self.chat(
-            agent, step, messages, reply=reply, sees=seen, round=round, check=check, reasks=reasks, charged=charged
+            agent,
+            step,
+            messages,
+            reply=reply,
+            sees=seen,
+            round=round,
+            bounds=bounds,
+            check=check,
+            reasks=reasks,
+            charged=charged,
         )
 
     async def chat(
@@ -135,17 +145,20 @@ class Episode:
         sees: Sequence[Turn] = (),
         round: int | None = None,
         tools: list[dict[str, Any]] | None = None,
+        bounds: Bounds | None = None,
         check: Callable[[Any], object] | None = None,
         reasks: int | None = None,
         charged: bool = True,
     ) -> Turn:
         """Ask with ready messages.
 
+        `bounds` adds JSON Schema keywords to fields of the reply, for what differs from call to call.
         A reply that cannot be read, or that `check` refuses with a ValueError, is asked for again with the reason.
         Calls that are not `charged`, such as a simulated user's, are recorded but are no cost of the method.
         """
         spec, question = self.model(agent), self.question
         schema = schema_for(reply, question.kind, question.choices, spec.max_field_chars) if reply else None
+        schema = bounded(schema, bounds) if schema and bounds else schema
         for _ in range(1 + (self._setup.reasks if reasks is None else reasks)):
             turn = self._new_turn(agent, step, sees, round)
             turn.messages, turn.model, turn.charged = list(messages), spec.label, charged

@@ -13,6 +13,7 @@ from mootlab.models.calls import storable
 from mootlab.options import explain
 
 R = TypeVar("R", bound=BaseModel)
+Bounds = dict[str, dict[str, Any]]  # JSON Schema keywords, by field
 
 NUMBER = r"^-?[0-9]{1,18}([./][0-9]{1,12})?$"
 
@@ -74,6 +75,14 @@ def schema_for(reply: type[BaseModel], kind: str, choices: tuple[str, ...], max_
         return {"maxLength": max_chars} | node if max_chars and node == {"type": "string"} else node
 
     return json.dumps(strict(root))
+
+
+def bounded(schema: str, bounds: Bounds) -> str:
+    """Building a reply type for each call would cost more CPU than the call."""
+    root = json.loads(schema)
+    for name, keywords in bounds.items():
+        root["properties"][name] |= keywords
+    return json.dumps(root)
 
 
 @lru_cache(maxsize=1024)

@@ -95,7 +95,7 @@ def program() -> str:
     """A notebook's kernel may run in an environment that is not on the PATH."""
     if found := shutil.which("vllm") or shutil.which("vllm", path=Path(sys.executable).parent):
         return found
-    raise InputError("`backend: vllm` needs the vllm program: install 'mootlab[gpu]', or set model.base_url.")
+    raise InputError("`backend: vllm` needs the vllm program: install the `gpu` extra, or set model.base_url.")
 
 
 def environment(spec: ModelSpec, key: str) -> dict[str, str]:

@@ -117,16 +117,17 @@ class _Run:
             with tqdm(total=total, unit=" episodes", delay=1, mininterval=every, disable=quiet) as bar:
                 self._bar = bar
                 async with asyncio.TaskGroup() as tasks:
-                    tasks.create_task(write_in_order())
+                    writing = tasks.create_task(write_in_order())
                     ticker = tasks.create_task(self._show_calls())
-                    for group in groups:
-                        await room.acquire()
+                    for place, group in enumerate(groups):
+                        # The last ones do not wait: a few that started late would leave the server idle at the end.
+                        if place < len(groups) - window:
+                            await room.acquire()
                         task = tasks.create_task(self._play_group(group, numbers))
                         task.add_done_callback(lambda _: room.release())
                         await started.put(task)
                         await asyncio.sleep(0)  # lets the first calls leave before the last are built
-                    for _ in range(window):
-                        await room.acquire()
+                    await writing
                     ticker.cancel()
         except BaseExceptionGroup as errors:
             raise errors.exceptions[0] from errors.exceptions[0].__cause__

@@ -8,7 +8,7 @@ from mootlab.errors import EpisodeFailed
 from mootlab.methods.panel import DECISIONS, States
 from mootlab.methods.pressure.judge import PRIOR, Judge, Voice, weights
 from mootlab.methods.pressure.peers import Pressure, alone, meet
-from mootlab.methods.pressure.replies import CLOSED_KINDS, scrutiny_of
+from mootlab.methods.pressure.replies import CLOSED_KINDS, Scrutiny, scrutiny_bounds
 from mootlab.methods.pressure.verifier import Verdict, verdict
 from mootlab.methods.registry import Decision, method
 from mootlab.methods.voting import break_tie, leaders, tally
@@ -44,8 +44,10 @@ DECISIONS["calibrated"] = calibrated(Judge())
 
 async def examine(ep: Episode, own: Turn, peers: list[Turn], step: str = "skeptic") -> Turn:
     answers = {turn.answer for turn in [own, *peers] if turn.ok}
-    reply = scrutiny_of(tuple(str(peer.agent) for peer in peers), len(answers))
-    turn = await ep.ask("skeptic", step, prompt="pressure/skeptic", reply=reply, sees=[own, *peers], own=own)
+    bounds = scrutiny_bounds([str(peer.agent) for peer in peers], len(answers))
+    turn = await ep.ask(
+        "skeptic", step, prompt="pressure/skeptic", reply=Scrutiny, bounds=bounds, sees=[own, *peers], own=own
+    )
     if turn.ok:
         turn.answer, turn.said = ep.read(turn.reply.final_decision), turn.reply.final_decision
         turn.notes["self_answer"] = ep.read(turn.reply.self_answer)

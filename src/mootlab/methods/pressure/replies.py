@@ -1,9 +1,8 @@
 """What the solver, the peers and the skeptic say."""
 
-from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, create_model, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from mootlab.replies import Answer, AnswerText, Reply
 from mootlab.tasks.items import Question
@@ -64,14 +63,8 @@ class Scrutiny(Reply):
     peer_reliability_update: Any = None
 
 
-@lru_cache(maxsize=1024)
-def scrutiny_of(peers: tuple[str, ...], answers: int) -> type[Scrutiny]:
+def scrutiny_bounds(peers: list[str], answers: int) -> dict[str, dict[str, Any]]:
     """A strict schema must name each peer, and an unbounded list can run on to the token limit."""
-    grade = {"type": "number", "enum": [0, 0.25, 0.5, 0.75, 1]}
-    grades = WithJsonSchema({"type": "object", "properties": dict.fromkeys(peers, grade)})
-    return create_model(
-        "Scrutiny",
-        __base__=Scrutiny,
-        verified_evidence=(list[Evidence], Field(json_schema_extra={"maxItems": answers + 1})),
-        peer_reliability_update=(Annotated[Any, grades], None),
-    )
+    grades = {peer: {"enum": [0, 0.25, 0.5, 0.75, 1], "type": "number"} for peer in peers}
+    named = {"properties": grades, "type": "object", "required": peers, "additionalProperties": False}
+    return {"verified_evidence": {"maxItems": answers + 1}, "peer_reliability_update": named}

@@ -73,7 +73,7 @@ def _bert() -> Any:
         from bert_score import BERTScorer
     except ImportError:
         raise MootlabError(
-            "The metric bertscore needs an extra. Get it with: pip install 'mootlab[bertscore]'"
+            "The metric bertscore needs an extra. In Mootlab's folder: pip install '.[bertscore]'"
         ) from None
     log.warning("bertscore uses %s (440 MB), from the Hugging Face Hub or its local cache.", BERT)
     return BERTScorer(model_type=BERT, num_layers=BERT_LAYER)
