@@ -104,15 +104,15 @@ def add_comparisons(part: Section, comparisons: list[Comparison], viewer: str) -
     ]
     part.table(
         "verdicts",
-        table.drop(columns=[*CAUSES, "questions"]),
+        table.drop(columns=[*CAUSES, "questions", "tokens", "their_tokens"]),
         "Questions needed: to show the observed gap, or two points if it is smaller, four times in five.",
         pd.DataFrame({"difference": [f"{viewer}{target}" for target in targets]}),
     )
     part.table(
         "audit",
-        table[["condition", "against", "difference", *CAUSES]],
-        "The most of each gap that lies in episodes where either side had an unreadable or truncated reply, "
-        "an error or a tie.",
+        table[["condition", "against", "tokens", "their_tokens", *CAUSES]],
+        "What each side cost, and the most of each gap that lies in episodes where either had an unreadable or "
+        "truncated reply, an error or a tie.",
     )
 
 

@@ -91,7 +91,8 @@ def influence(sway: pd.DataFrame, by_round: pd.DataFrame) -> Plot:
         palette = {"right": GOOD, "wrong": BAD}
         sns.lineplot(opened, x="round", y="influence", hue="opened", units="condition", estimator=None,
                      palette=palette, marker="o", ax=right)  # fmt: skip
-        right.set(title="PEAR's influence, for each condition", xlabel="Round", ylabel="Mean influence", ylim=(0, None))
+        right.set(title="PEAR's influence, for each condition", xlabel="Round", ylabel="Mean influence")
+        right.set_ylim(0, 1.15 * by_round.influence.max())
         right.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return figure
 

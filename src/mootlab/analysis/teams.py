@@ -164,7 +164,7 @@ def section(result: Result) -> Section:
         part.say(
             f"Overall success differs at p < {ALPHA}, uncorrected, for: {'; '.join(clear)}."
             if len(clear)
-            else f"With {played.item_id.nunique()} scenarios, no difference in overall success reaches p < {ALPHA}."
+            else f"No difference in overall success reaches p < {ALPHA} (n = {played.item_id.nunique()})."
         )
     if failures := played.status[played.status != "ok"].value_counts().to_dict():
         counted = ", ".join(f"{count} {status}" for status, count in failures.items())
