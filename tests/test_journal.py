@@ -1,3 +1,4 @@
+import asyncio
 import re
 import resource
 import sqlite3
@@ -30,6 +31,7 @@ def overwrite(offset, content):
 
 def test_a_full_disk_stops_the_run_and_loses_nothing_written(endpoint, study, cli):
     Path("study.yaml").write_text(yaml.safe_dump(study(COT, n=60, model={"concurrency": 2})))
+    endpoint.reply = lambda call: asyncio.sleep(0.1)  # replies that took no time would race the stop
 
     stopped = cli("run", "study.yaml", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50 * PAGE,) * 2))
 

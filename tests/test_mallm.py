@@ -144,7 +144,7 @@ def test_each_template_gives_an_instruction(name):
         (
             {"inputs": ["I stole."]},
             {"task_instruction_prompt_template": "ethics"},
-            "B) Unreasonable",
+            "- Unreasonable",
             "Unreasonable",
             "B) Unreasonable",
         ),

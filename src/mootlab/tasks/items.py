@@ -28,7 +28,8 @@ class Question:
     @property
     def needs_letters(self) -> bool:
         """Letters cost small models their signal, so options are shown with them only if something refers to one."""
-        return "letter" in self.instruction.lower() or any(map(_NAMES_OPTIONS.search, self.choices))
+        texts = (self.instruction, self.text, *self.choices)
+        return "letter" in self.instruction.lower() or any(map(_NAMES_OPTIONS.search, texts))
 
 
 @dataclass(frozen=True, slots=True)
