@@ -17,7 +17,7 @@ test: .venv/.installed
 
 bench: .venv/.installed
 	$(BIN)/python benchmarks/families.py
-	$(BIN)/python benchmarks/studies.py $(INSPECT_PYTHON)
+	$(BIN)/python benchmarks/studies.py
 	$(BIN)/python benchmarks/scale.py
 
 .venv/.installed: pyproject.toml constraints.txt

@@ -1,38 +1,43 @@
-# The embedded model on public benchmarks, sized for about two hours on 2 cores.
+# The embedded model on a public benchmark. Most of the time goes to the debate and to peer pressure.
 profile: cpu
 about: >-
-  The cpu profile runs SmolLM2-360M on public benchmarks. A model of this size does not reproduce the papers' figures
-  for 7B models, and what holds for it may not hold for them.
+  The cpu profile runs SmolLM2-360M on the ARC-Easy validation questions (Clark et al. 2018) that have at most 200
+  characters with their options; on longer ones this model is near chance. A 360M model does not reproduce the papers'
+  figures for 7B models, and what holds for it may not hold for them. The sections on protocols, collectives and teams
+  are too small to settle much, and the last two use model-written tasks.
 base_url: null
 model: null
 offline: false
 studies:
   debate:
-    data: &questions {name: arc_easy, split: validation, limit: 100}
+    model: &model {temperature: 0.7, max_field_chars: 100, concurrency: 16, context: 1024}
+    data: &questions {name: arc_easy, split: validation, max_chars: 200, limit: 100}
   pear_ablation:
-    model: {temperature: 0.7, max_field_chars: 160}
+    model: *model
     data: *questions
     conditions.*.agents: 3
     conditions.*.rounds: 1
     conditions.*.topology: chain
   protocols:
-    data: {name: arc_easy, split: validation, limit: 16}
+    data: {<<: *questions, limit: 10}
+  # Short prompts and bare answers: one call of the skeptic costs as much as ten of these.
   pressure:
-    data: {name: arc_easy, split: validation, limit: 30}
-    conditions.self_consistency: null
-    conditions.mad: null
-  collective: {data.limit: 2, conditions.*.steps: 12}
-  collective_goals: {data.limit: 12, data.options.depth: 2, data.options.distractors: 6, conditions.*.steps: 4}
+    model: {temperature: 0, max_tokens: 64, context: 512}
+    data: {<<: *questions, limit: 100}
+    prompts: {question: studies/prompts/bare_question.j2, pressure/peers: studies/prompts/bare_peers.j2}
+    conditions: {vanilla: {method: vanilla, reasoning: false}}
+  collective: {data.limit: 2, conditions.*.steps: 6}
+  collective_goals: {data.limit: 12, data.options.depth: 1, data.options.distractors: 3, conditions.*.steps: 3}
   collective_networks: {data.limit: 100, conditions.*.steps: 200}
-  teams: {data.limit: 4, conditions.*.max_steps: 3, conditions.*.max_user_turns: 2}
+  teams: {data.limit: 2, conditions.*.max_steps: 3, conditions.*.max_user_turns: 2}
 training:
-  max_question_chars: 200
-  train_questions: 30
-  calibration_questions: 8
-  train_on: [majority+shuffled, majority+shuffled+mirrored, all_correct]
+  role: solver
+  train_questions: 110
+  calibration_questions: 0
+  train_on: [majority+shuffled, majority+shuffled+mirrored, vote+shuffled, all_correct]
   pairs_per_question: 2
   lora: {rank: 8, top_layers: 16}
-  sft: {examples: 60, learning_rate: 0.001}
-  dpo: {examples: 12}
-  calibrate_on: [minority]
-  evaluate_on: [majority, majority+shuffled, all_correct]
+  sft: {examples: 160, learning_rate: 0.001}
+  dpo: {examples: 32}
+  save_every: 4
+  evaluate_on: [none, majority, minority, sequential, vote, adversarial, majority+shuffled, all_correct]

@@ -1,11 +1,9 @@
-"""Every method family on the simulated endpoint with 64 slots, small and large, by command and in Python."""
+"""Every method family on the simulated endpoint with 64 slots, small and large, beside the rivals."""
 
 import sys
 import time
-from pathlib import Path
 
-import yaml
-from harness import endpoint, questions, run_command, served, study
+from harness import endpoint, questions, record, rivals, run_command, run_rival, served, study
 
 import mootlab
 
@@ -23,34 +21,36 @@ FAMILIES = {
         300,
     ),
 }
+SLOTS, CONCURRENCY = 64, 96
+
+
+def measured(url, name, items):
+    condition, data, _ = FAMILIES[name]
+    seeds = max(1, items // 6) if name == "team" else 1  # it has only six scenarios
+
+    def fresh():
+        return study(url, data | {"limit": items} if data else questions(items), {name: condition}, seeds)
+
+    given = fresh()
+    seconds = {"command": run_command()[0]}
+    record(given)
+    seconds |= {rival: run_rival(rival, url, CONCURRENCY)[0] for rival in rivals()}
+    given, _ = fresh(), served(url)
+    began, cpu = time.monotonic(), time.process_time()
+    mootlab.run(given)
+    seconds["Python"], cpu, load = time.monotonic() - began, time.process_time() - cpu, served(url)
+    times = "".join(f"{seconds[way]:8.1f} s" for way in ["command", "Python", *rivals()])
+    return (
+        f"{name:12}{load['calls']:7,}{times}{load['busy']:8.1%}{load['cached']:8.0%}{1000 * cpu / load['calls']:8.2f}"
+    )
+
 
 if __name__ == "__main__":
     print("Targets: 92% busy, given enough items; 2 ms of CPU a call.")
-    print(
-        f"{'':12}{'small: command':>15}{'large: calls':>14}{'command':>9}{'Python':>8}{'busy':>7}{'cached':>8}{'CPU ms':>8}"
-    )
-    with endpoint() as url:
+    ways = "".join(f"{way:>10}" for way in ["command", "Python", *rivals()])
+    print(f"{'':12}{'calls':>7}{ways}{'busy':>8}{'cached':>8}{'CPU ms':>8}")
+    with endpoint(SLOTS) as url:
+        mootlab.run(study(url, questions(1), {"cot": {"method": "cot"}}))  # Python's times leave out its imports
         for name in sys.argv[1:] or FAMILIES:
-            condition, data, large = FAMILIES[name]
-
-            def sized(items, name=name, condition=condition, data=data):
-                given = study(url, data | {"limit": items} if data else questions(items), {name: condition})
-                if name == "team":  # it has only a few scenarios, so seeds make up the number
-                    given["seeds"] = list(range(max(1, items // 6)))
-                    Path("study.yaml").write_text(yaml.safe_dump(given))
-                return given
-
-            sized(2)
-            small = run_command()[0]
-            mootlab.run(sized(1))  # imports are not counted below
-            sized(large)
-            command = run_command()[0]
-            given, _ = sized(large), served(url)
-            began, cpu = time.monotonic(), time.process_time()
-            mootlab.run(given)
-            wall, cpu, load = time.monotonic() - began, time.process_time() - cpu, served(url)
-            print(
-                f"{name:12}{small:13.1f} s{load['calls']:14,}{command:7.1f} s{wall:6.1f} s{load['busy']:7.1%}"
-                f"{load['cached']:8.0%}{1000 * cpu / load['calls']:8.2f}",
-                flush=True,
-            )
+            for items in (2, FAMILIES[name][2]):
+                print(measured(url, name, items), flush=True)

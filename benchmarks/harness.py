@@ -7,10 +7,15 @@ import sys
 import tempfile
 import time
 from contextlib import chdir, contextmanager
+from itertools import groupby
 from pathlib import Path
+from unittest.mock import patch
 from urllib.request import urlopen
 
 import yaml
+
+import mootlab
+from mootlab.models.pool import Pool
 
 ROOT = Path(__file__).parents[1]
 MOOTLAB = [sys.executable, "-m", "mootlab"]
@@ -44,10 +49,10 @@ def questions(count):
     return {"path": "questions.jsonl", "kind": "number"}
 
 
-def study(url, data, conditions, **model):
+def study(url, data, conditions, seeds=1, **model):
     """Each study has an empty journal."""
     given = {"model": {"base_url": url, **model}, "data": data, "conditions": conditions}
-    given["journal"] = tempfile.mkdtemp(dir=".")
+    given |= {"seeds": list(range(seeds)), "journal": tempfile.mkdtemp(dir=".")}
     Path("study.yaml").write_text(yaml.safe_dump(given, sort_keys=False))
     return given
 
@@ -66,6 +71,40 @@ def timed(*command):
 
 def run_command():
     return timed(*MOOTLAB, "run", "study.yaml", "--out", "out")
+
+
+def rivals():
+    """Their interpreters, by name. Inspect AI has an environment of its own, which INSPECT_PYTHON names."""
+    return {"bare": sys.executable} | ({"inspect": python} if (python := os.environ.get("INSPECT_PYTHON")) else {})
+
+
+def run_rival(name, url, concurrency):
+    """The calls that `record` wrote down, made without Mootlab."""
+    return timed(rivals()[name], ROOT / "benchmarks/rivals.py", name, url, concurrency, "calls.json")
+
+
+def record(given):
+    """Replays a study, and writes down each episode's requests with the order in which they may be sent."""
+    bodies, complete = {}, Pool.complete
+
+    async def noted(pool, spec, request):
+        key, completion = await complete(pool, spec, request)
+        bodies[key] = request.body()
+        return key, completion
+
+    def nested(calls, depth=0):
+        """A turn's position alternates between steps in a sequence and branches that run at once."""
+        if len(calls[0][0]) == depth:
+            return calls[0][1]
+        return [nested(list(part), depth + 1) for _, part in groupby(calls, lambda call: call[0][depth])]
+
+    with patch.object(Pool, "complete", noted):
+        turns = mootlab.run(given, offline=True).turns.dropna(subset="key")
+    episodes = [
+        nested([(turn.position.split("."), bodies[turn.key]) for turn in own.itertuples()])
+        for _, own in turns.groupby("episode")
+    ]
+    Path("calls.json").write_text(json.dumps(episodes))
 
 
 def made_up_replies(reply):

@@ -1,13 +1,19 @@
-"""PEAR's calls made without Mootlab: python rivals.py bare|inspect URL CONCURRENCY TURNS.json
+"""A study's calls made without Mootlab: python rivals.py bare|inspect URL CONCURRENCY CALLS.json
 
-Each rival replays the recorded prompts of a Mootlab run, phase by phase, so it does the same work with none of the
-cost of building prompts, routing or writing tables. Neither shares calls between conditions.
+Each rival sends the recorded requests of a Mootlab run, as many at once as the method allows. So it does the same work,
+with none of the cost of building prompts, routing or writing tables. Neither shares calls between conditions.
 """
 
 import asyncio
 import json
 import sys
 from pathlib import Path
+
+
+async def play(steps, ask):
+    """A step is a request, or a list of branches that run at once. A branch is a list of steps."""
+    for step in steps:
+        await (ask(step) if isinstance(step, dict) else asyncio.gather(*(play(branch, ask) for branch in step)))
 
 
 def bare(url, concurrency, episodes):
@@ -19,13 +25,9 @@ def bare(url, concurrency, episodes):
         async def ask(call):
             async with limit:
                 reply = await client.chat.completions.create(model="simulated", **call)
-            return json.loads(reply.choices[0].message.content)
+            return reply.choices[0].message.content
 
-        async def play(phases):
-            for phase in phases:
-                await asyncio.gather(*map(ask, phase))
-
-        await asyncio.gather(*map(play, episodes))
+        await play([episodes], ask)
 
     asyncio.run(main())
 
@@ -33,19 +35,22 @@ def bare(url, concurrency, episodes):
 def inspect(url, concurrency, episodes):
     from inspect_ai import Task, eval
     from inspect_ai.dataset import Sample
-    from inspect_ai.model import GenerateConfig, ResponseSchema, get_model
+    from inspect_ai.model import ChatMessage, GenerateConfig, ResponseSchema, get_model
     from inspect_ai.solver import solver
+    from pydantic import TypeAdapter
+
+    messages = TypeAdapter(list[ChatMessage]).validate_python
 
     async def ask(call):
-        schema = ResponseSchema(name="reply", json_schema=call["response_format"]["json_schema"]["schema"])
+        form = call.get("response_format")
+        schema = form and ResponseSchema(name="reply", json_schema=form["json_schema"]["schema"])
         config = GenerateConfig(seed=call["seed"], response_schema=schema)
-        return json.loads((await get_model().generate(call["messages"][0]["content"], config=config)).completion)
+        return (await get_model().generate(messages(call["messages"]), config=config)).completion
 
     @solver
     def debate():
         async def solve(state, generate):
-            for phase in episodes[int(state.input_text)]:
-                await asyncio.gather(*map(ask, phase))
+            await play(episodes[int(state.input_text)], ask)
             return state
 
         return solve

@@ -20,8 +20,10 @@ class Debate(Panel, Network):
 
 @method
 async def debate(ep: Episode, options: Debate) -> Decision:
+    graphs = options.graphs(ep, options.agents)
+
     async def play(round: int, states: States) -> States:
-        edges = options.graph(ep, options.agents, round)
+        edges = next(graphs)
 
         async def revise(agent: int) -> Turn:
             sees = [states[seat] for seat in sorted([agent, *speakers(edges, agent)])]

@@ -1,8 +1,8 @@
 """Who hears whom. A graph is a sorted list of (speaker, listener) edges over the seats 0 to n - 1."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from itertools import permutations
+from itertools import count, permutations, repeat
 from typing import Annotated, Literal
 
 import numpy as np
@@ -32,10 +32,13 @@ class Network(Options):
     degree: PositiveInt = 2  # speakers that each agent hears, in k_regular and random graphs
     out_degrees: Literal["equal", "uneven"] | list[NonNegativeInt] = "equal"
 
-    def graph(self, ep: Episode, n: int, round: int) -> Edges:
-        """`random` is drawn anew each round; the others once for each episode."""
-        edges = self.draw(n, ep.rng("graph", round if self.topology == "random" else 0))
-        return seated(edges, seating(ep.perm_seed, n))
+    def graphs(self, ep: Episode, n: int) -> Iterator[Edges]:
+        """One for each round. `random` is drawn anew each time, and the others once."""
+
+        def graph(round: int) -> Edges:
+            return seated(self.draw(n, ep.rng("graph", round)), seating(ep.perm_seed, n))
+
+        return map(graph, count(1)) if self.topology == "random" else repeat(graph(0))
 
     def draw(self, n: int, rng: np.random.Generator) -> Edges:
         return sorted(TOPOLOGIES[self.topology](n, self, rng))

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
 
-from mootlab.errors import EpisodeFailed, RunStopped
+from mootlab.errors import EpisodeFailed, RunStopped, warn_once
 from mootlab.models.calls import ESTIMATED, NO_TOOLS, Completion, estimated_tokens
 from mootlab.models.connection import Connection
 from mootlab.models.dialect import ADJUSTMENTS, Body, adjusted, remedy
@@ -45,7 +45,6 @@ class Client:
         self._requests = Pace(requests_per_minute) if requests_per_minute else None
         self._tokens = Pace(tokens_per_minute) if tokens_per_minute else None
         self._successes = self._failures = 0
-        self._warned: set[str] = set()
 
     async def complete(self, body: Body, spec: ModelSpec, affinity: str = "", urgent: bool = False) -> Completion:
         """An `urgent` call does not wait for a slot."""
@@ -78,11 +77,6 @@ class Client:
 
     async def close(self) -> None:
         await self.replicas.close()
-
-    def warn_once(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            log.warning(message)
 
     async def _negotiate(self, server: Connection, body: Body, spec: ModelSpec) -> Completion:
         """Adjusts the request for as long as that answers the server's complaint, and remembers only what worked."""
@@ -129,7 +123,7 @@ class Client:
         if self._tokens:
             self._tokens.refund(reserved - completion.prompt_tokens - completion.completion_tokens)
         if ESTIMATED in completion.adjustments:
-            self.warn_once(f"{server.url} reports no token usage. The counts are estimates, at four bytes a token.")
+            warn_once(f"{server.url} reports no token usage. The counts are estimates, at four bytes a token.")
         return completion
 
     def _give_up(self, server: Connection, failure: Failure) -> Exception:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
+from pydantic_core import from_json
 
 from mootlab.errors import RunStopped
 from mootlab.models.calls import REFUSALS, Completion
@@ -98,7 +99,7 @@ class Journal:
     def _get(self, table: str, key: str, build: Callable[[Any], object]) -> Any:
         try:
             row = self._db.execute(f"SELECT value FROM {table} WHERE key = ?", (key,)).fetchone()
-            return row and build(json.loads(row[0]))
+            return row and build(from_json(row[0]))
         except (sqlite3.Error, ValueError, TypeError) as error:
             raise self._unusable(error) from error
 

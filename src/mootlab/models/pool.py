@@ -15,6 +15,7 @@ from mootlab.seeds import digest
 
 # At Python's default of 700, the collector walks the calls in flight so often that it takes a seventh of a run's CPU.
 GC_THRESHOLD = 30_000
+RECENT = 5000  # replies kept at hand, since the conditions of an item ask for the same ones
 
 
 class Server(Protocol):
@@ -33,6 +34,7 @@ class Pool:
         self._servers = {} if offline else _servers(self._specs)
         self._identified: asyncio.Task[None] | None = None
         self._fingerprints: dict[str, str] = {}
+        self._recent: dict[str, Completion] = {}
         self._in_flight: dict[str, asyncio.Task[Completion]] = {}
 
     async def __aenter__(self) -> Self:
@@ -68,8 +70,13 @@ class Pool:
     async def _reply(self, spec: ModelSpec, request: Request) -> tuple[str, Completion]:
         model = self._fingerprints[spec.address]
         key = digest(model, request.messages, request.schema, request.tools, spec.sampling, request.seed)
+        if key in self._recent:
+            return key, self._recent[key]
         if key not in self._in_flight:
             if known := self._journal.reply(key) or (self._offline and self._journal.refusal(key)):
+                if len(self._recent) == RECENT:
+                    self._recent.clear()
+                self._recent[key] = known
                 return key, known
             if self._offline:
                 return key, self._missing(key, spec, request)

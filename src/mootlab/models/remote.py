@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import urlsplit
 
-from mootlab.errors import InputError
+from mootlab.errors import InputError, warn_once
 from mootlab.models.calls import ESTIMATED, Completion, Request
 from mootlab.models.client import Client
 from mootlab.models.dialect import SCHEMA_IN_PROMPT
@@ -70,7 +70,7 @@ class Remote:
             completion = await self._ask(spec, request)
         if self._may_be_cut(request, completion) and await self._was_cut(spec, request, completion):
             self._cuts = True
-            self.client.warn_once(
+            warn_once(
                 f"{spec.where} silently cuts long prompts; such calls are recorded as overflows. Raise its context "
                 "length (for Ollama, OLLAMA_CONTEXT_LENGTH or the model's num_ctx) and run again."
             )

@@ -33,8 +33,10 @@ class Prompts:
             trim_blocks=True,
             lstrip_blocks=True,
             auto_reload=False,
+            cache_size=-1,
         )
-        self._jinja.globals = {"letters": ascii_uppercase, "range": range}
+        # Jinja's own map of globals is a ChainMap, which is slow to copy into each render and include.
+        self._jinja.make_globals = lambda _: {"letters": ascii_uppercase, "range": range}  # type: ignore[assignment, method-assign]
         for name in replaced:
             try:
                 self._jinja.get_template(name)

@@ -13,6 +13,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
+from pydantic_core import to_json
 
 from mootlab.episode import Episode, Turn
 from mootlab.errors import InputError
@@ -99,7 +100,7 @@ def _turn_row(turn: Turn, item: Item) -> Row:
         "score": None if turn.answer is None else score(item, turn.answer, turn.said),
         "text": turn.completion.text,
         "thinking": turn.completion.thinking,
-        "messages": _json(turn.messages),
+        "messages": to_json(turn.messages),
         "model": turn.model,
         "key": turn.key,
         "charged": turn.charged and turn.key is not None,

@@ -10,7 +10,7 @@ from mootlab.errors import InputError, unknown
 from mootlab.options import Registry
 from mootlab.seeds import digest
 from mootlab.tasks.catalogue import CATALOGUE
-from mootlab.tasks.items import Item
+from mootlab.tasks.items import Item, Question
 from mootlab.tasks.origins import Found, from_catalogue, from_file, from_hub
 from mootlab.tasks.rows import refuse_ungradable, shuffled
 from mootlab.tasks.spec import DataSpec
@@ -32,9 +32,13 @@ def load_items(spec: DataSpec) -> list[Item]:
     if not built and (entry := CATALOGUE.get(spec.name or "")):
         defaults = {"instruction": entry.instruction or None, "metric": entry.metric, "shuffle_options": entry.shuffle}
         spec = spec.model_copy(update={key: value for key, value in defaults.items() if getattr(spec, key) is None})
-    sample = _sample(_where(_found(spec), spec), spec, keep_order=built)
+    found = _where(_found(spec), spec)
+    if spec.max_chars:
+        found = ((place, item) for place, item in found if _length(item.question) <= spec.max_chars)
+    sample = _sample(found, spec, keep_order=built)
     if not sample:
-        raise InputError(f"{spec.path or spec.name} holds no questions.")
+        short = f" of at most {spec.max_chars} characters" if spec.max_chars else ""
+        raise InputError(f"{spec.path or spec.name} holds no questions{short}.")
     items = [_adjusted(item, spec) for _, item in sample]
     if not built:
         for (place, _), item in zip(sample, items, strict=True):
@@ -85,6 +89,10 @@ def _where(found: Found, spec: DataSpec) -> Found:
             raise InputError(f"data.where: {unknown('column', key, keys)}")
         if absent := among - seen[key]:
             raise InputError(f"data.where: {unknown(key, min(absent), seen[key])[:500]}")
+
+
+def _length(question: Question) -> int:
+    return sum(map(len, [question.context, question.text, *question.choices]))
 
 
 def _text(value: object) -> str:

@@ -21,6 +21,7 @@ class DataSpec(Options):
     seed: int = 0
     sequence: PositiveInt | None = None  # puts each run of this many items into one group
     where: dict[str, Scalar | Annotated[list[Scalar], Field(min_length=1)]] = {}  # keeps items by their metadata
+    max_chars: PositiveInt | None = None  # leaves out longer questions, with their context and options
     instruction: str | None = None
     metric: str | None = None
     shuffle_options: bool | None = None  # None: as the catalogue says

@@ -38,7 +38,6 @@ class Recipe(Options):
 
     data: list[DataSpec] = []  # none: the study's
     test_only: list[DataSpec] = []
-    max_question_chars: PositiveInt | None = None  # leaves out longer questions, options included
     train_questions: PositiveInt = 60  # of each data set; the study's `data.limit` gives the number to test
     calibration_questions: NonNegativeInt = 10
 

@@ -43,7 +43,7 @@ def split(data: DataSpec, recipe: Recipe) -> Splits:
     names = [spec.name or Path(str(spec.path)).stem for spec in specs]
     if len(set(names)) < len(names):
         names = [f"{name}-{number}" for number, name in enumerate(names, 1)]
-    sets = [_ordered(spec, name, data.seed, recipe) for spec, name in zip(specs, names, strict=True)]
+    sets = [_ordered(spec, name, data.seed) for spec, name in zip(specs, names, strict=True)]
     teachable = [list(filter(trainable, items)) for items in sets[: len(learned)]]
     taken: set[str] = set()
 
@@ -70,18 +70,15 @@ def _keys(item: Item) -> set[str]:
     return {question_hash(item), item.cluster}
 
 
-def _ordered(spec: DataSpec, name: str, seed: int, recipe: Recipe) -> list[Item]:
+def _ordered(spec: DataSpec, name: str, seed: int) -> list[Item]:
     """A group's items stay side by side. Ids get the data set's name, since two sets may share one."""
     ranks: dict[str, str] = {}
     items = []
     for item in load_items(spec.model_copy(update={"sequence": None})):
-        question = item.question
-        size = sum(map(len, [question.context, question.text, *question.choices]))
-        if size <= (recipe.max_question_chars or size):
-            named = replace(question, id=f"{name}:{item.id}")
-            group = item.group and f"{name}:{item.group}"
-            items.append(Item(named, item.references, group, item.metadata | {"benchmark": name}))
-            ranks.setdefault(items[-1].cluster, digest(seed, question_hash(item)))
+        named = replace(item.question, id=f"{name}:{item.id}")
+        group = item.group and f"{name}:{item.group}"
+        items.append(Item(named, item.references, group, item.metadata | {"benchmark": name}))
+        ranks.setdefault(items[-1].cluster, digest(seed, question_hash(item)))
     return sorted(items, key=lambda item: ranks[item.cluster])
 
 

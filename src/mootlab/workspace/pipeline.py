@@ -26,7 +26,7 @@ def watch(studies: Sequence[str] = (), paths: Sequence[str] = (), read: Mapping[
     `read` holds the blocks of the profile that the task's notebook reads for itself.
     """
     env, read = environment(), dict(read or {})
-    for key in (key for key, value in read.items() if value != env.get(key)):
+    for key in (key for key, value in read.items() if _spelling(value) != _spelling(env.get(key))):
         raise InputError(f"Notebooks read `{key}` from the profile's file. Set it in env.yaml, not with --env--{key}.")
     found = [*map(Path, paths), *(file for study in studies for file in _files_of(study, env))]
     found += _named_in(read, Path())
@@ -38,6 +38,11 @@ def watch(studies: Sequence[str] = (), paths: Sequence[str] = (), read: Mapping[
 def tee(task: Any) -> None:
     """Shows a notebook's progress while the pipeline builds."""
     task.executor_params.update(stdout_file=sys.stdout, stderr_file=sys.stderr, progress_bar=False)
+
+
+def _spelling(value: object) -> str:
+    """Ploomber reads the word none as None, and a quoted number as a number."""
+    return repr(value).replace("'", "").lower()
 
 
 def _files_of(study: str, env: dict[str, Any]) -> Iterator[Path]:

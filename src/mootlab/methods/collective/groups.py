@@ -1,7 +1,7 @@
 """Who sees whose attempts, step by step."""
 
 from collections.abc import Iterator
-from itertools import count, repeat
+from itertools import repeat
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -37,9 +37,7 @@ class Group(Network):
     def neighbourhoods(self, ep: Episode) -> Iterator[Neighbours]:
         if self.topology == "dynamic":
             return self._visiting(ep.rng("visits"), ep.notes.setdefault("visits", []))
-        if self.topology == "random":
-            return (self._heard(self.graph(ep, self.agents, step)) for step in count(1))
-        return repeat(self._heard([] if self.topology == "isolated" else self.graph(ep, self.agents, 1)))
+        return map(self._heard, repeat([]) if self.topology == "isolated" else self.graphs(ep, self.agents))
 
     def _heard(self, edges: Edges) -> Neighbours:
         heard: Neighbours = [[] for _ in range(self.agents)]

@@ -37,7 +37,7 @@ class Pear(Attacks, Router, Debate):
 @method
 async def pear(ep: Episode, options: Pear) -> Decision:
     n = options.agents
-    influence = [1 / n] * n
+    influence, graphs = [1 / n] * n, options.graphs(ep, n)
     ep.notes |= {"routes": [], "critiques": []}
 
     async def start(ep: Episode, agents: int) -> States:
@@ -49,7 +49,7 @@ async def pear(ep: Episode, options: Pear) -> Decision:
 
     async def play(round: int, states: States) -> States:
         standing = Standing([state.answer for state in states], [state.confidence or 1 for state in states], influence)
-        route = options.route(options.graph(ep, n, round), standing, ep.rng("route", round))
+        route = options.route(next(graphs), standing, ep.rng("route", round))
         written = await ep.each(n, lambda i: _critique(ep, options, i, listeners(route.edges, i), states, round))
         critiques = [critique for some in written for critique in some]
         if noise := options.critique_noise:
