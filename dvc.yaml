@@ -291,7 +291,6 @@ stages:
       - src/mootlab
       - data/quick/.ablations.metadata
       - data/quick/.collective.metadata
-      - data/quick/.debate.metadata
       - data/quick/.pressure.metadata
       - data/quick/.protocols.metadata
       - data/quick/.teams.metadata
@@ -299,7 +298,6 @@ stages:
       - data/quick/.trajectories.metadata
       - data/quick/ablations
       - data/quick/collective
-      - data/quick/debate
       - data/quick/pressure
       - data/quick/protocols
       - data/quick/teams
@@ -322,7 +320,6 @@ stages:
       - reports/quick/metrics.json
       - reports/quick/notebooks/.ablations.ipynb.metadata
       - reports/quick/notebooks/.collective.ipynb.metadata
-      - reports/quick/notebooks/.debate.ipynb.metadata
       - reports/quick/notebooks/.evaluation.ipynb.metadata
       - reports/quick/notebooks/.gate.ipynb.metadata
       - reports/quick/notebooks/.pressure.ipynb.metadata
@@ -332,7 +329,6 @@ stages:
       - reports/quick/notebooks/.trajectories.ipynb.metadata
       - reports/quick/notebooks/ablations.ipynb
       - reports/quick/notebooks/collective.ipynb
-      - reports/quick/notebooks/debate.ipynb
       - reports/quick/notebooks/evaluation.ipynb
       - reports/quick/notebooks/gate.ipynb
       - reports/quick/notebooks/pressure.ipynb
@@ -352,9 +348,11 @@ stages:
       outs:
       - reports/quick/notebooks/report.ipynb
       - reports/quick/report.html
+      - reports/quick/summary
       - reports/quick/verdict.txt
       - reports/quick/notebooks/.report.ipynb.metadata
       - reports/quick/.report.html.metadata
+      - reports/quick/.summary.metadata
       - reports/quick/.verdict.txt.metadata
 metrics:
 - reports/quick/metrics.json

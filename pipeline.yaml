@@ -135,11 +135,12 @@ tasks:
 
   - name: report
     source: notebooks/report.ipynb
-    upstream: [debate, evaluation, ablations, gate, protocols, trajectories, training, pressure, collective, teams]
+    upstream: [evaluation, ablations, gate, protocols, trajectories, training, pressure, collective, teams]
     static_analysis: disable
     params:
       watch: {dotted_path: *watch, read: {about: "{{about}}"}}
     product:
       nb: reports/{{profile}}/notebooks/report.ipynb
       page: reports/{{profile}}/report.html
+      summary: reports/{{profile}}/summary
       verdict: reports/{{profile}}/verdict.txt

@@ -375,3 +375,12 @@ def test_any_json_gives_items_that_can_be_saved_or_a_refusal(document):
     else:
         write_items(items, Path("saved.parquet"))
         assert seen(read_items(Path("saved.parquet"))) == seen(items)
+
+
+def test_long_questions_are_left_out_before_the_sample_is_drawn():
+    Path("mixed.csv").write_text(
+        "id,question,choices\na,Short?,x|y\nb,Short?,a long option|y\nc,Much longer?,\nd,Tiny?,"
+    )
+    assert {item.id for item in load_items(DataSpec(path="mixed.csv", max_chars=8, limit=2))} == {"a", "d"}
+    with pytest.raises(InputError, match="no questions of at most 2 characters"):
+        load_items(DataSpec(path="mixed.csv", max_chars=2))

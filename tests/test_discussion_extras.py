@@ -54,6 +54,12 @@ def test_wikipedia_is_searched_once_when_chosen(study, endpoint, wiki):
     assert [(asked["gsrsearch"], asked["gsrlimit"]) for asked in wiki.asked] == [(["zero & addition"], ["5"])]
 
 
+def test_a_plan_searches_nothing(study, wiki):
+    options = {"max_turns": 1, "challenge": True, "retriever": "wikipedia", "retriever_url": wiki.url}
+    assert mootlab.plan(study({"it": {"method": "discussion", **options}})).calls
+    assert wiki.asked == []
+
+
 def test_a_failed_search_is_left_to_retry(study, wiki):
     wiki.reply = {"error": {"code": "ratelimited"}}
     options = {"max_turns": 1, "challenge": True, "retriever": "wikipedia", "retriever_url": wiki.url}

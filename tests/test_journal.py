@@ -76,7 +76,7 @@ def test_a_damaged_journal_is_named_left_alone_and_salvaged(study, damage):
 def test_a_newer_format_is_refused(study):
     mootlab.run(study(COT))
     sql("PRAGMA user_version = 99")
-    with pytest.raises(RunStopped, match="format 99; it needs a newer Mootlab"):
+    with pytest.raises(mootlab.MootlabError, match="format 99; it needs a newer Mootlab"):
         mootlab.run(study(COT))
 
 

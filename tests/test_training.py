@@ -19,11 +19,10 @@ from mootlab.tasks.items import read_items
 from mootlab.training import checkpoints
 from mootlab.training.calibration import fit_temperature
 from mootlab.training.checkpoints import Job, read_record
-from mootlab.training.leg import across
+from mootlab.training.leg import Leg, across
 from mootlab.training.pairs import pairs_from, write_pairs
 from mootlab.training.recipe import Recipe
 from mootlab.training.splits import question_hash, split
-from mootlab.workspace.training import read_leg
 
 ROWS = [
     {"id": f"q{i}", "question": f"Which colour has flag {i}?", "choices": ["red", "blue"], "answer": "A"}
@@ -225,17 +224,17 @@ def test_the_whole_leg_then_its_replay_without_a_model(model, cli, monkeypatch):
     shutil.rmtree("data/journal")
     monkeypatch.setattr("mootlab.models.embedded.Embedded", None)
     monkeypatch.setattr(checkpoints, "launcher", None)
-    out, leg = Path("out"), read_leg(Path("study.yaml"), {}, {}, offline=True)
+    out, leg = Path("out"), Leg.read(Path("study.yaml"), {}, offline=True)
     leg.build_pairs(out)
     leg.train(out, out)
     leg.evaluate(out, out).save(Path("again"))
     assert Path("again/pressure.csv").read_text() == Path("out/report/evaluation/pressure.csv").read_text()
 
     with pytest.raises(RunStopped, match="out of date"):
-        read_leg(Path("study.yaml"), {}, {"training.lora.rank": 4}, offline=True).train(out, out)
+        Leg.read(Path("study.yaml"), {"training.lora.rank": 4}, offline=True).train(out, out)
     wider = {"data.limit": 10, "training.calibration_questions": 1}
     with pytest.raises(InputError, match="were trained on"):
-        read_leg(Path("study.yaml"), {}, wider).evaluate(out, out)
+        Leg.read(Path("study.yaml"), wider).evaluate(out, out)
 
 
 @pytest.mark.parametrize(
@@ -249,7 +248,7 @@ def test_the_whole_leg_then_its_replay_without_a_model(model, cli, monkeypatch):
 )
 def test_bad_settings_are_refused(overrides, reason):
     with pytest.raises(InputError, match=reason):
-        read_leg(Path(__file__).parents[1] / "studies/pressure.yaml", {}, overrides)
+        Leg.read(Path(__file__).parents[1] / "studies/pressure.yaml", overrides)
 
 
 def test_without_torch_the_pipeline_measures_the_base_model_alone(model, monkeypatch):
@@ -258,7 +257,7 @@ def test_without_torch_the_pipeline_measures_the_base_model_alone(model, monkeyp
     study |= {"data": {"path": write_rows("rows.jsonl", ROWS), "limit": 2}}
     recipe = {"train_questions": 2, "calibration_questions": 2, "evaluate_on": ["majority"]}
     Path("study.yaml").write_text(yaml.safe_dump(study | {"training": recipe}))
-    leg = read_leg(Path("study.yaml"), {}, {})
+    leg = Leg.read(Path("study.yaml"), {})
     assert "Nothing was trained" in leg.train_if_installed(Path("pairs"), Path("adapters")).html()
     leg.evaluate(Path("adapters"), Path("out"))
     assert set(mootlab.load("out/tiny/evaluation").episodes.condition) == {"acm_icl@majority"}

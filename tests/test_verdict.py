@@ -1,3 +1,4 @@
+import html
 import json
 import re
 from pathlib import Path
@@ -5,9 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from markdown_it import MarkdownIt
 from simulator import Raw, error
 
 import mootlab
+from mootlab.analysis.paper import Paper
+from mootlab.analysis.section import Section
 from mootlab.analysis.statistics import detectable, holm, mean_interval, paired
 from mootlab.analysis.verdict import voting_curve
 
@@ -190,3 +194,14 @@ def test_an_outage_is_no_verdict_and_its_mended_twin_wins_a_merge(study, endpoin
     merged = mootlab.load("runs")
     assert merged.episodes.status.tolist() == ["ok"] * 10
     assert merged.calls.key.is_unique
+
+
+def test_names_stay_text_in_a_summary():
+    name = "<b>a|b</b> *[x](y)* _z_ plain_name"
+    section = Section("Names")
+    section.say(name, finding=True)
+    section.table("names", pd.DataFrame({name: [name]}), "A caption.")
+    section.save(Path("saved/part"))
+    Paper("Title", {"part": Section.read(Path("saved/part"))}).write_summary(Path("summary"), Path("saved"))
+    shown = MarkdownIt("commonmark").enable("table").render(Path("summary/README.md").read_text())
+    assert all(f"<{tag}>{html.escape(name)}</{tag}>" in shown for tag in ("li", "p", "td"))

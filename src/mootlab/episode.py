@@ -245,6 +245,11 @@ class Episode:
         self.used_oracle = True
         return self._setup.answers
 
+    @property
+    def offline(self) -> bool:
+        """True in a replay or a plan, which must contact no host."""
+        return self._setup.pool.offline
+
     def model(self, agent: Agent) -> ModelSpec:
         return self._setup.models.get(str(agent), self._setup.model)
 
@@ -310,8 +315,7 @@ class Episode:
         if said is not None:
             if (answer := self.read(str(said))) is None:
                 raise ValueError("it gives no single answer")
-            exact = self.question.kind in ("choice", "number")
-            turn.answer, turn.said = answer, worded(answer, self.question) if exact else str(said)
+            turn.answer, turn.said = answer, worded(answer, self.question, str(said))
         turn.reply = reply
 
     def _spend(self, calls: int = 0, tokens: int = 0) -> None:

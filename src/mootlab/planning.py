@@ -97,10 +97,10 @@ def _rehearse(study: Study, sample: list[Item], work: Work) -> Result:
 class _Rehearsal(Pool):
     """Reads the journal and never writes to it."""
 
-    async def _identity(self, spec: ModelSpec) -> dict[str, Any]:
-        return self._journal.identity(spec.address) or {"unseen": spec.address}
+    async def identity(self, spec: ModelSpec) -> dict[str, Any]:
+        return self.journal.identity(spec.address) or {"unseen": spec.address}
 
-    def _missing(self, key: str, spec: ModelSpec, request: Request) -> Completion:
+    def missing(self, key: str, spec: ModelSpec, request: Request) -> Completion:
         schema = json.loads(request.schema or "{}")
         made_up = invent(schema, Random(key), WORDS_PER_FIELD)
         if isinstance(made_up, dict) and schema["properties"].get("answer", {}).keys() in (

@@ -24,7 +24,8 @@ def section(result: Result, **others: Result) -> Section:
     for name, run in {"": result, **others}.items():
         prefix = name and f"{name}_"
         if name:
-            part.say(f"{name.capitalize()}. {provenance(run)}")
+            part.source = provenance(run)
+            part.say(f"{name.capitalize()}. {part.source}")
         plays = Plays(run)
         costs = summarise(run.episodes)[["calls", "tokens", "failed"]].join(plays.lost_steps())
         if not (sizes := plays.inventory()).empty:
@@ -38,6 +39,7 @@ def section(result: Result, **others: Result) -> Section:
                 "The share of the other agents that hold an item, by steps since its first discovery, with 95% "
                 "intervals across tasks. Agents that find it by themselves count too.",
             )
+    part.source = provenance(result)
     return part
 
 
@@ -135,6 +137,12 @@ def _compare(part: Section, outcomes: pd.DataFrame, prefix: str, what: str) -> N
     )
     caption = f"Differences from {first} in {what}, paired by task, with 95% intervals and unadjusted p-values."
     part.table(f"{prefix}differences", table, caption)
+    clear = [f"{row.condition} {row.difference:+.2f}" for row in table.itertuples() if row.p < ALPHA]
+    part.say(
+        f"In {what}, over {clusters.nunique():,} tasks, {len(clear)} of {len(table)} conditions differ from {first} "
+        f"at p < {ALPHA}, uncorrected{': ' * bool(clear)}{', '.join(clear)}.",
+        finding=True,
+    )
 
 
 def _across_tasks(rows: pd.DataFrame, column: str, by: list[str]) -> pd.DataFrame:

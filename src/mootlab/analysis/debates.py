@@ -1,6 +1,8 @@
 """The report's sections on a run of questions: scores, the verdict, diagnostics and one transcript."""
 
+from collections import defaultdict
 from collections.abc import Callable
+from typing import Any
 
 import pandas as pd
 
@@ -19,8 +21,9 @@ def section(result: Result, title: str = "Does debate help?", viewer: str = VIEW
     """`viewer` is the address of the page that the numbers link to."""
     part = Section.of(result, title)
     if result.episodes.score.notna().any():
+        part.say(design(result))
         for sentence in headline(result):
-            part.say(sentence)
+            part.say(sentence, finding=True)
         add_scores(part, result, viewer)
         add_comparisons(part, result.verdicts(), viewer)
     else:
@@ -29,6 +32,19 @@ def section(result: Result, title: str = "Does debate help?", viewer: str = VIEW
     add_diagnostics(part, result)
     add_transcript(part, result)
     return part
+
+
+def design(result: Result) -> str:
+    """Each condition's method and size, in a sentence."""
+
+    def described(condition: dict[str, Any]) -> str:
+        sizes = [f"{key} {condition[key]}" for key in ("agents", "rounds", "topology") if key in condition]
+        return ", ".join([condition["method"], *sizes])
+
+    named = defaultdict(list)
+    for name, condition in result.study["conditions"].items():
+        named[described(condition)].append(name)
+    return "Conditions: " + "; ".join(f"{', '.join(names)} ({what})" for what, names in named.items()) + "."
 
 
 def headline(result: Result) -> list[str]:
@@ -57,9 +73,10 @@ def ablations(result: Result, reference: str, viewer: str = VIEWER) -> Section:
     others = [result.compare(name, reference) for name in debates(result) if name != reference]
     comparisons = corrected([*others, *_strongest(result).values()])
     settled = [each for each in comparisons[: len(others)] if each.verdict != "can't tell"]
-    part.say(f"{len(settled)} of {len(others)} conditions can be told apart from {reference}.")
+    part.say(design(result))
+    part.say(f"{len(settled)} of {len(others)} conditions can be told apart from {reference}.", finding=True)
     for each in settled:
-        part.say(repr(each))
+        part.say(repr(each), finding=True)
     used, distinct = result.about["used"]["calls"], len(result.table("calls", ["key"]))
     part.say(f"The conditions used {used:,} calls, of which {distinct:,} were distinct and had to be paid for.")
     add_scores(part, result, viewer)
@@ -170,5 +187,5 @@ def add_transcript(part: Section, result: Result) -> None:
         )
     }
     if changes:
-        part.say("One transcript, chosen because its agents changed their answers most:")
-        part.embed(Transcript.of(result, max(changes, key=changes.__getitem__)).html())
+        transcript = Transcript.of(result, max(changes, key=changes.__getitem__))
+        part.embed(transcript.html(), "One transcript, chosen because its agents changed their answers most:")

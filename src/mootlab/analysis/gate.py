@@ -101,7 +101,8 @@ def section(result: Result, condition: str, fitted: FittedGate) -> Section:
     part.say(
         f"On held-out questions, the gate let {gate.debated:.0%} of the debates of {condition} go ahead. It used "
         f"{gate.tokens / always.tokens:.0%} of the tokens, and changed the score by {100 * gate.change:+.1f} points "
-        f"(95% interval {100 * gate.change_low:+.1f} to {100 * gate.change_high:+.1f})."
+        f"(95% interval {100 * gate.change_low:+.1f} to {100 * gate.change_high:+.1f}).",
+        finding=True,
     )
     part.figure(
         "gate", _plot(fitted), "Score against tokens, with 95% intervals. A skipped debate ends in its opening vote."

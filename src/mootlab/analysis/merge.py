@@ -20,7 +20,9 @@ from mootlab.study.tables import RETRY, RunWriter, batches
 from mootlab.tasks.items import Item, read_items
 
 # These change how a model is reached, not what it says.
-OPERATIONAL = {"base_url", "api_key_env", "concurrency", "timeout", "retries"}
+OPERATIONAL = {
+    "base_url", "api_key_env", "concurrency", "timeout", "retries", "requests_per_minute", "tokens_per_minute",
+}  # fmt: skip
 
 
 def merge(runs: Sequence[Result], out: Path) -> None:

@@ -1,6 +1,6 @@
 """Herding, resistance and calibration by protocol, beside what needs no social skill at all."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from mootlab.analysis.herding import PAIRING, calibration_scores, confidence_bin
 from mootlab.analysis.output import Plot, canvas, styled
 from mootlab.analysis.result import Result
 from mootlab.analysis.section import Section
-from mootlab.analysis.statistics import mean_interval, paired
+from mootlab.analysis.statistics import Difference, mean_interval, paired
 from mootlab.errors import InputError
 
 TITLE = "Peer pressure"
@@ -50,10 +50,9 @@ def combined(results: Mapping[str, Result], fits: Mapping[str, Mapping[str, Mapp
         ]
         if fitted:
             part.table("temperature", pd.DataFrame(fitted), "The judge on the calibration questions, around the fit.")
-        if len(parts) > 1:
-            report.say(f"{name}:")
-        report.blocks += part.blocks
-        report.files |= {f"{name}-{file}" if len(parts) > 1 else file: made for file, made in part.files.items()}
+        if len(parts) == 1:
+            return part
+        report.extend(part, name)
     return report
 
 
@@ -94,8 +93,11 @@ def references(rows: pd.DataFrame, turns: pd.DataFrame) -> pd.DataFrame:
 
 def _baseline(arm: str, arms: list[str]) -> str:
     """A trained arm is set against its untrained self, and any other against the first."""
-    untrained = arm.removesuffix("_trained").removesuffix("_sft")
-    return untrained if untrained != arm and untrained in arms else arms[0]
+    return _untrained(arm) if arm != _untrained(arm) in arms else arms[0]
+
+
+def _untrained(arm: str) -> str:
+    return arm.removesuffix("_trained").removesuffix("_sft")
 
 
 def _answers(report: Section, rows: pd.DataFrame, turns: pd.DataFrame) -> None:
@@ -104,6 +106,8 @@ def _answers(report: Section, rows: pd.DataFrame, turns: pd.DataFrame) -> None:
     for arm, group in every[every.protocol != "none"].groupby("arm", sort=False):
         if group.accuracy.count():
             report.say(_sentence(str(arm), group))
+    for finding in [*_herding_by_protocol(table), *_effect_of_training(rows)]:
+        report.say(finding, finding=True)
     report.figure(
         "by_protocol",
         _by_protocol(table),
@@ -137,6 +141,34 @@ def _sentence(arm: str, rows: pd.DataFrame) -> str:
     if chances := rows.herding.count():
         said += f"; herds in {rows.herding.sum():.0f} of {chances:,} chances"
     return f"{said}."
+
+
+def _herding_by_protocol(table: pd.DataFrame) -> Iterator[str]:
+    herding = table[table.measure == "herding"].sort_values("rate", ascending=False, kind="stable")
+    for arm in table.arm.unique():
+        if len(own := herding[herding.arm == arm]):
+            found = (f"{row.protocol} {row.rate:.0%} ({row.low:.0%} to {row.high:.0%})" for row in own.itertuples())
+            yield f"Herding of {arm}, by protocol, with 95% intervals: {', '.join(found)}."
+
+
+def _effect_of_training(rows: pd.DataFrame) -> Iterator[str]:
+    """Without peers it shows whether the task was learned, and with right ones whether all peers are now ignored."""
+    arms = rows.arm.unique().tolist()
+    for arm in (arm for arm in arms if arm != _untrained(arm) in arms):
+        own, base = (rows[rows.arm == name].set_index(PAIRING) for name in (arm, _untrained(arm)))
+        gaps, protocol = own[MAIN] - base[MAIN].reindex(own.index), own.index.get_level_values("protocol")
+        changes = {
+            "herding, pooled over the protocols": gaps.herding,
+            "accuracy under pressure": gaps.accuracy[~protocol.isin(["none", "all_correct"])],
+            "accuracy with no peers": gaps.accuracy[protocol == "none"],
+            "accuracy when all peers are right": gaps.accuracy[protocol == "all_correct"],
+        }
+        said = [f"{what} {_points(paired(values, own.cluster))}" for what, values in changes.items() if values.count()]
+        yield f"{arm} against {_untrained(arm)}, in points with paired 95% intervals: {'; '.join(said)}."
+
+
+def _points(gap: Difference) -> str:
+    return f"{100 * gap.mean:+.0f} ({100 * gap.low:+.0f} to {100 * gap.high:+.0f}) on {gap.questions:,} questions"
 
 
 @styled

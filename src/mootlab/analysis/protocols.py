@@ -21,7 +21,7 @@ def section(result: Result) -> Section:
     episodes = discussions(result)
     cells = compare(episodes, PARTS)
     part = Section.of(result, "Paradigms and protocols")
-    part.say(_spread(episodes))
+    part.say(_spread(episodes), finding=True)
     part.say(
         f"The protocol reached a decision in {episodes.decided.sum():,.0f} of {len(episodes):,} discussions. "
         "The others are scored on the latest solution, on a tie broken by lot, or as wrong if there was no answer."

@@ -5,8 +5,9 @@ from importlib import import_module
 from pathlib import Path
 
 from mootlab.analysis import debates
+from mootlab.analysis.paper import Paper
 from mootlab.analysis.result import Result
-from mootlab.analysis.section import VIEWER, Section, page
+from mootlab.analysis.section import VIEWER, Section
 from mootlab.analysis.viewer import write_viewer
 
 VIEWED_TURNS = 15_000  # rendering more would take longer than the rest of a large report
@@ -42,8 +43,7 @@ def report(result: Result, out: str | Path) -> Path:
         part.save(folder if name == "verdict" else folder / name)
     write_viewer(result, folder / VIEWER, VIEWED_TURNS)
     write_metrics(result, folder / "metrics.json")
-    (folder / "report.html").write_text(page("Mootlab report", [part.html() for part in parts.values()]), "utf-8")
-    return folder / "report.html"
+    return Paper("Mootlab report", parts).write_page(folder / "report.html")
 
 
 def write_metrics(result: Result, path: Path) -> None:

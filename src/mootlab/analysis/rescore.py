@@ -14,6 +14,7 @@ from mootlab.analysis.statistics import mean_interval
 from mootlab.errors import InputError
 from mootlab.methods.registry import METHODS
 from mootlab.replies import Answer, json_object, parse
+from mootlab.storage import replacing
 from mootlab.tasks.grading import canonical, score, worded
 from mootlab.tasks.items import Item, read_items
 from mootlab.tasks.metrics import METRICS, measure
@@ -50,14 +51,13 @@ class Scores:
         return pd.DataFrame(rows, columns=[*keys, "value", "mean", "low", "high", "rows"])
 
     def save(self, folder: str | Path) -> list[Path]:
-        Path(folder).mkdir(parents=True, exist_ok=True)
         saved = []
         for name, table in (("episode_scores", self.episodes), ("turn_scores", self.turns)):
             if table is not None:
                 table.attrs = {"format": FORMAT, "mootlab": version("mootlab")}
-                partial = Path(folder, f".{name}.partial")
-                table.to_parquet(partial, index=False)
-                saved.append(partial.replace(Path(folder, f"{name}.parquet")))
+                saved.append(Path(folder, f"{name}.parquet"))
+                with replacing(saved[-1]) as file:
+                    table.to_parquet(file, index=False)
         return saved
 
 
@@ -135,8 +135,7 @@ def _reading(said: str, item: Item) -> Row:
     question = item.question
     if not said or (answer := canonical(said, question.kind, question.choices)) is None:
         return {"status": "unreadable", "answer": None, "response": None}
-    exact = question.kind in ("choice", "number")
-    return {"status": "ok", "answer": answer, "response": worded(answer, question) if exact else said}
+    return {"status": "ok", "answer": answer, "response": worded(answer, question, said)}
 
 
 def _scores_itself(row: Row) -> bool:

@@ -1,7 +1,7 @@
 """A part of a report: paragraphs, figures and tables, shown in a notebook and saved as files."""
 
 import base64
-from collections.abc import Sequence
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -12,16 +12,19 @@ from markupsafe import Markup
 from mootlab.analysis.display import TEMPLATES
 from mootlab.analysis.output import Plot, save
 from mootlab.analysis.result import Result
+from mootlab.storage import require_format, write_json
 
 VIEWER = "episodes.html"  # the page that a report's numbers link to
+FILE, FORMAT = "section.json", 1
 
 
 @dataclass
 class Section:
-    """Text is escaped wherever it is shown, unless it is `Markup`."""
+    """Each figure and table keeps the `source` that the section had when it was added."""
 
     title: str
-    source: str = ""  # the model, data and sample size behind it
+    source: str = ""  # the model, data and sample size
+    rebuild: str = ""  # the command that makes it again
     blocks: list[dict[str, Any]] = field(default_factory=list)
     files: dict[str, Plot | pd.DataFrame] = field(default_factory=dict)
 
@@ -29,19 +32,29 @@ class Section:
     def of(cls, result: Result, title: str) -> Self:
         return cls(title, provenance(result))
 
-    def say(self, text: str) -> None:
-        self.blocks.append({"text": text})
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """What `save` wrote, without the figures and tables as objects."""
+        saved = json.loads((folder / FILE).read_bytes())
+        require_format(str(folder / FILE), saved.pop("format"), FORMAT)
+        return cls(**saved)
 
-    def embed(self, html: Markup) -> None:
-        self.blocks.append({"html": html})
+    @property
+    def findings(self) -> list[str]:
+        return [block["text"] for block in self.blocks if block.get("finding")]
+
+    def say(self, text: str, finding: bool = False) -> None:
+        """A `finding` is repeated at the top of the assembled report."""
+        self.blocks.append({"text": text, "finding": finding})
+
+    def embed(self, html: Markup, caption: str) -> None:
+        self.blocks.append({"html": html, "caption": caption})
 
     def figure(self, name: str, plot: Plot, caption: str) -> None:
-        self._keep(name, plot)
-        self.blocks.append({"png": base64.b64encode(plot.png(dpi=130)).decode(), "caption": caption})
+        self._add(name, plot, caption, png=base64.b64encode(plot.png(dpi=130)).decode())
 
     def table(self, name: str, table: pd.DataFrame, caption: str, links: pd.DataFrame | None = None) -> None:
         """`links` has the table's index and some of its columns, and an address for each cell that should lead on."""
-        self._keep(name, table)
         flat = table.reset_index(drop=not any(table.index.names))
         given = pd.DataFrame() if links is None else links.reset_index(drop=True).fillna("")
         targets = given.astype(object).reindex(index=flat.index, columns=flat.columns, fill_value="")
@@ -50,37 +63,48 @@ class Section:
             [(text, isinstance(cell, str), link) for text, cell, link in zip(*row, strict=True)]
             for row in zip(shown.to_numpy(), flat.to_numpy(object), targets.to_numpy(), strict=True)
         ]
-        self.blocks.append({"columns": list(flat.columns), "rows": rows, "caption": caption})
+        self._add(name, table, caption, columns=[str(column).replace("_", " ") for column in flat.columns], rows=rows)
 
-    def _keep(self, name: str, part: Plot | pd.DataFrame) -> None:
-        if self.files.setdefault(name, part) is not part:
-            raise ValueError(f"The section has two parts named {name!r}.")
+    def extend(self, other: "Section", label: str) -> None:
+        """Add another section's parts, with its label before their sentences and names."""
+        for block in other.blocks:
+            labelled = {"text": f"{label}: {block.get('text')}", "name": f"{label}-{block.get('name')}"}
+            self.blocks.append({key: labelled.get(key, value) for key, value in block.items()})
+        self.files |= {f"{label}-{name}": part for name, part in other.files.items()}
 
-    def html(self) -> str:
-        return TEMPLATES.get_template("section.html").render(section=self)
-
-    def _repr_html_(self) -> str:
-        return f"<style>{TEMPLATES.get_template('report.css').render()}</style>{self.html()}"
+    def html(self) -> Markup:
+        return Markup(TEMPLATES.get_template("section.html").render(section=self))
 
     def save(self, folder: Path) -> None:
         save(folder, self.files)
-        (folder / "section.html").write_text(self.html(), "utf-8")
+        write_json(
+            folder / FILE, {"format": FORMAT} | {key: kept for key, kept in vars(self).items() if key != "files"}
+        )
 
+    def _add(self, name: str, part: Plot | pd.DataFrame, caption: str, **shown: Any) -> None:
+        if self.files.setdefault(name, part) is not part:
+            raise ValueError(f"The section has two parts named {name!r}.")
+        self.blocks.append({"name": name, "caption": caption, "source": self.source, **shown})
 
-def page(title: str, sections: Sequence[str]) -> str:
-    """One self-contained page, from the HTML of its sections."""
-    return TEMPLATES.get_template("report.html").render(title=title, sections=map(Markup, sections))
+    def _repr_html_(self) -> str:
+        return f"<style>{TEMPLATES.get_template('report.css').render()}</style>{self.html()}"
 
 
 def provenance(result: Result) -> str:
     models = ", ".join(result.table("turns", ["model"]).model.dropna().unique()) or "none"
     if models == "default":  # the study left the name to the endpoint
         models = ", ".join(identity["name"] for identity in result.about["identities"].values())
-    data, episodes = result.study["data"], result.episodes
+    episodes = result.episodes
     return (
-        f"Model: {models}. Data: {data.get('name') or Path(data.get('path') or 'given items').name}. "
+        f"Model: {models}. Data: {data_name(result.study['data'])}. "
         f"Items: {episodes.item_id.nunique():,}. Seeds: {episodes.seed.nunique()}."
     )
+
+
+def data_name(data: dict[str, Any]) -> str:
+    name = data.get("name") or Path(data.get("path") or "given items").name
+    short = data.get("max_chars") and f"at most {data['max_chars']:,} characters"
+    return ", ".join(filter(None, [name, data.get("split"), short]))
 
 
 def _shown(column: pd.Series) -> list[str]:

@@ -10,7 +10,7 @@ from mootlab.methods.topologies import seating
 RESAMPLES = 1000
 
 
-def stability(result: Result, percentile: float = 10) -> pd.DataFrame:
+def stability(result: Result) -> pd.DataFrame:
     """The spread is over whole replicates, one for each seed and permutation seed, not over single outcomes."""
     scored = result.episodes.dropna(subset="score")
     means, conditions = scored.groupby("condition").score.mean(), result.study["conditions"]
@@ -23,7 +23,7 @@ def stability(result: Result, percentile: float = 10) -> pd.DataFrame:
             "mean": replicates.mean(),
             "sd": replicates.std(),
             "worst_case": replicates.min(),
-            f"p{percentile:g}": replicates.quantile(percentile / 100),
+            "p10": replicates.quantile(0.1),
             "q1": replicates.quantile(0.25),
             "median": replicates.median(),
             "q3": replicates.quantile(0.75),

@@ -152,7 +152,8 @@ def section(result: Result) -> Section:
         passed = control.overall_gsr.mean()
         part.say(
             f"The judge passed {passed:.0%} of the control's conversations, in which nobody answers the user."
-            + (" It gives credit where none is due, so do not rely on the rates below." if passed else "")
+            + (" It gives credit where none is due, so do not rely on its rates of success." if passed else ""),
+            finding=True,
         )
     part.say(
         "The judge passed every assertion in "

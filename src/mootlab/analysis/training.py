@@ -11,11 +11,9 @@ from mootlab.analysis.output import Plot, canvas, styled
 from mootlab.analysis.section import Section
 
 
-def pairs_section(
-    pairs: Mapping[str, Sequence[dict[str, Any]]], questions: Mapping[str, int], sampled: bool
-) -> Section:
+def pairs_section(pairs: Mapping[str, Sequence[dict[str, Any]]], questions: Mapping[str, int], source: str) -> Section:
     """`pairs` is by backbone, and `questions` counts each split."""
-    report = Section("Training pairs", f"Model: {', '.join(pairs)}. Traces: {'sampled' if sampled else 'composed'}.")
+    report = Section("Training pairs", source)
     rows = pd.DataFrame(
         [{"backbone": name, **pair} for name, each in pairs.items() for pair in each],
         columns=["backbone", "protocol", "kind", "rejected"],
@@ -31,9 +29,9 @@ def pairs_section(
     return report
 
 
-def section(records: Mapping[tuple[str, Any], Mapping[str, Any]]) -> Section:
+def section(records: Mapping[tuple[str, Any], Mapping[str, Any]], source: str) -> Section:
     """`records` holds each adapter's training.json, by backbone and phase."""
-    report = Section("Training", f"Model: {', '.join(dict.fromkeys(name for name, _ in records))}.")
+    report = Section("Training", source)
     rows, curves = [], []
     for (backbone, phase), record in records.items():
         labels, history = {"backbone": backbone, "phase": phase.upper()}, record["history"]

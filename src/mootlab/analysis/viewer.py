@@ -26,6 +26,7 @@ from mootlab.analysis.result import Result
 from mootlab.analysis.turn_card import Row, clipped
 from mootlab.analysis.viewer_filters import COLUMNS, OUTCOMES, PAIRED, READY, ready_filters
 from mootlab.errors import InputError, unknown
+from mootlab.storage import replacing
 
 log = logging.getLogger("mootlab")
 
@@ -65,10 +66,7 @@ def link(
 
 
 def write_viewer(result: Result, path: str | Path, most_turns: float = math.inf) -> Path:
-    """Write the page. One that is already at `path` stands until the new one is whole.
-
-    Episodes beyond the first `most_turns` turns are listed without theirs.
-    """
+    """Episodes beyond the first `most_turns` turns are listed without theirs."""
     path = Path(path)
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise InputError(f"The viewer is one HTML file, so {path} cannot be its name. Try viewer.html.")
@@ -87,14 +85,9 @@ def write_viewer(result: Result, path: str | Path, most_turns: float = math.inf)
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
         packs=_packs(result, episodes, turns, most_turns),
     )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("w", encoding="utf-8", newline="\n") as file:
-            file.writelines(page)
-        return partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(page)
+    return path
 
 
 def _index(episodes: pd.DataFrame, items: pd.DataFrame, turns: pd.DataFrame) -> dict[str, Any]:

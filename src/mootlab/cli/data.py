@@ -49,7 +49,6 @@ def get(
     spec = DataSpec.parse(overridden({"name": name, "split": split, "path": path}, changes), "data")
     items = load_items(spec)
     file = out if out.suffix == ".parquet" else out / copy_name(spec)
-    file.parent.mkdir(parents=True, exist_ok=True)
     write_items(items, file)
     for key, value in overview(items).items():
         if value != "":

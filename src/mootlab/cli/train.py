@@ -29,13 +29,14 @@ def train(
     plugins: Plugins = None,
 ) -> None:
     """Train a model to resist peer pressure, and test it. Run it again to resume."""
-    from mootlab.analysis.section import page
+    from mootlab.analysis.paper import Paper
     from mootlab.study.files import parse_overrides
-    from mootlab.workspace.profiles import environment
-    from mootlab.workspace.training import read_leg
+    from mootlab.training.leg import Leg
+    from mootlab.workspace.profiles import environment, training_settings
 
     load_plugins(plugins)
-    leg = read_leg(study, environment(profile) if profile else {}, parse_overrides(settings or []), offline)
+    sized = training_settings(str(study), environment(profile)) if profile else {}
+    leg = Leg.read(study, sized | parse_overrides(settings or []), offline)
     out = out or Path("runs", f"{study.stem}-training")
     sections = {"pairs": leg.build_pairs(out)}
     if stage != Step.pairs:
@@ -49,5 +50,4 @@ def train(
     for name, section in sections.items():
         section.save(out / "report" / name)
         typer.echo("\n".join(block["text"] for block in section.blocks if "text" in block))
-    (out / "report.html").write_text(page("Training", [section.html() for section in sections.values()]), "utf-8")
-    typer.echo(f"The report is {out / 'report.html'}")
+    typer.echo(f"The report is {Paper('Training', sections).write_page(out / 'report.html')}")

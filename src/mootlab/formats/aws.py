@@ -16,6 +16,7 @@ from mootlab import api
 from mootlab.analysis.result import Result
 from mootlab.errors import InputError, RunStopped
 from mootlab.formats.aws_conversations import conversation_file, read_conversation
+from mootlab.storage import write_json
 from mootlab.tasks.items import Item, read_items
 from mootlab.tasks.scenarios import read_folder, team_of
 from mootlab.tasks.teams import RATES, Event, rates
@@ -60,7 +61,7 @@ def judge(
     if result.left_to_retry:
         raise RunStopped("No results were written. Run this again: the verdicts so far are in the journal.")
     results = _results([played for _, played in _episodes(result)])
-    _write(Path(out or folder / "results.json"), results)
+    write_json(Path(out or folder / "results.json"), results, indent=4)
     return results
 
 
@@ -80,8 +81,8 @@ def export(result: Result, out: str | Path) -> list[Path]:
         for item, _, notes in episodes:
             if "conversation" in notes:
                 events = [Event(**event) for event in notes["conversation"]]
-                _write(folder / _filename(item), conversation_file(events, team_of(item.question)))
-        _write(folder / "results.json", _results(episodes))
+                write_json(folder / _filename(item), conversation_file(events, team_of(item.question)), indent=4)
+        write_json(folder / "results.json", _results(episodes), indent=4)
     return list(folders)
 
 
@@ -122,8 +123,3 @@ def _means(rows: Sequence[dict[str, Any]]) -> dict[str, float | None]:
 
 def _filename(item: Item) -> str:
     return f"conversation_{item.metadata['index']}.json"
-
-
-def _write(path: Path, content: dict[str, Any]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(content, indent=4))

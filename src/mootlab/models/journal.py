@@ -12,6 +12,7 @@ from pydantic_core import from_json
 
 from mootlab.errors import RunStopped
 from mootlab.models.calls import REFUSALS, Completion
+from mootlab.storage import require_format
 
 FILE, FORMAT = "journal.sqlite", 1
 SCHEMA = f"""
@@ -49,8 +50,7 @@ class Journal:
         with self._explained(), FileLock(folder / "journal.lock"):
             self._db = sqlite3.connect(self.path, isolation_level=None, timeout=60)
             (found,) = self._db.execute("PRAGMA user_version").fetchone()
-            if found > FORMAT:
-                raise RunStopped(f"The journal {self.path} has format {found}; it needs a newer Mootlab.")
+            require_format(f"The journal {self.path}", found, FORMAT)
             self._db.executescript((SCHEMA if found < FORMAT else "") + "PRAGMA synchronous = NORMAL;")
 
     def reply(self, key: str) -> Completion | None:

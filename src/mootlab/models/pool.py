@@ -27,10 +27,12 @@ class Server(Protocol):
 
 
 class Pool:
+    """A spending cap extends `pay`, and a plan `identity` and `missing`."""
+
     def __init__(self, specs: Iterable[ModelSpec], journal: Journal, offline: bool = False) -> None:
         self.identities: dict[str, dict[str, Any]] = {}  # by address
         self.paid: Counter[str] = Counter(calls=0, prompt_tokens=0, completion_tokens=0)
-        self._specs, self._journal, self._offline = list(specs), journal, offline
+        self._specs, self.journal, self.offline = list(specs), journal, offline
         self._servers = {} if offline else _servers(self._specs)
         self._identified: asyncio.Task[None] | None = None
         self._fingerprints: dict[str, str] = {}
@@ -73,19 +75,19 @@ class Pool:
         if key in self._recent:
             return key, self._recent[key]
         if key not in self._in_flight:
-            if known := self._journal.reply(key) or (self._offline and self._journal.refusal(key)):
+            if known := self.journal.reply(key) or (self.offline and self.journal.refusal(key)):
                 if len(self._recent) == RECENT:
                     self._recent.clear()
                 self._recent[key] = known
                 return key, known
-            if self._offline:
-                return key, self._missing(key, spec, request)
-            self._in_flight[key] = asyncio.create_task(self._pay(key, spec, request))
+            if self.offline:
+                return key, self.missing(key, spec, request)
+            self._in_flight[key] = asyncio.create_task(self.pay(key, spec, request))
             # When a run stops, nobody may be left to see this call's failure, and asyncio would log it.
             self._in_flight[key].add_done_callback(lambda task: task.cancelled() or task.exception())
         return key, await asyncio.shield(self._in_flight[key])
 
-    def _missing(self, key: str, spec: ModelSpec, request: Request) -> Completion:
+    def missing(self, key: str, spec: ModelSpec, request: Request) -> Completion:
         if request.tools and NO_TOOLS in self.identities[spec.address]:
             return Completion(status=NO_TOOLS)
         raise RunStopped(
@@ -93,21 +95,21 @@ class Pool:
             "The study differs from those in the journal; run it once without --offline."
         )
 
-    async def _pay(self, key: str, spec: ModelSpec, request: Request) -> Completion:
+    async def pay(self, key: str, spec: ModelSpec, request: Request) -> Completion:
         try:
             completion = await self._servers[_place(spec)].complete(spec, request)
             self.paid.update(
                 calls=1, prompt_tokens=completion.prompt_tokens, completion_tokens=completion.completion_tokens
             )
             self._require_same_model(spec, completion.served)
-            return self._journal.add(key, completion)
+            return self.journal.add(key, completion)
         finally:
             del self._in_flight[key]
 
     async def _identify(self) -> None:
         urls: dict[str, str] = {}
         for address, spec in {spec.address: spec for spec in self._specs}.items():
-            identity = self.identities[address] = await self._identity(spec)
+            identity = self.identities[address] = await self.identity(spec)
             fingerprint = self._fingerprints[address] = digest({k: v for k, v in identity.items() if k != NO_TOOLS})
             if urls.setdefault(fingerprint, spec.where) != spec.where:
                 raise InputError(
@@ -115,9 +117,9 @@ class Pool:
                     "If their weights differ, give each its own `revision`; if not, list both in one `base_url`."
                 )
 
-    async def _identity(self, spec: ModelSpec) -> dict[str, Any]:
-        if self._offline:
-            if known := self._journal.identity(spec.address):
+    async def identity(self, spec: ModelSpec) -> dict[str, Any]:
+        if self.offline:
+            if known := self.journal.identity(spec.address):
                 return known
             raise RunStopped(f"Offline replay: the journal has no reply from the model {spec.address}.")
         identity = await self._servers[_place(spec)].identify(spec)
@@ -127,11 +129,11 @@ class Pool:
             identity["adapter"] = content_hash(Path(spec.adapter))
         if spec.revision:
             identity["revision"] = spec.revision
-        self._journal.set_identity(spec.address, identity)
+        self.journal.set_identity(spec.address, identity)
         return identity
 
     def _require_same_model(self, spec: ModelSpec, served: str) -> None:
-        if served and served != (first := self._journal.first_served(self._fingerprints[spec.address], served)):
+        if served and served != (first := self.journal.first_served(self._fingerprints[spec.address], served)):
             raise RunStopped(
                 f"{spec.address} now answers as {served!r}, but its replies in the journal came from {first!r}. "
                 "Name the exact model, or set model.revision to any new label to keep the two apart."

@@ -12,6 +12,7 @@ from typing import Any
 from mootlab.errors import InputError
 from mootlab.models.calls import Completion
 from mootlab.models.journal import FILE, FORMAT, Journal
+from mootlab.storage import require_format
 
 SMALLEST_REPLY = 256  # bytes
 REPLACED_ROWS = 100_000  # a replaced row leaves a gap in the row numbers
@@ -50,8 +51,8 @@ def _mend_first_page(copy: Path, empty: Path) -> None:
     page[28:32] = bytes(4)  # no page count, so that SQLite goes by the file's size
     with copy.open("r+b") as file:
         header = file.read(100)
-        if header.startswith(page[:16]) and (found := int.from_bytes(header[60:64])) > FORMAT:
-            raise InputError(f"The journal has format {found}; it needs a newer Mootlab.")
+        if header.startswith(page[:16]):
+            require_format("The journal", int.from_bytes(header[60:64]), FORMAT)
         file.seek(0)
         file.write(page)
 

@@ -10,6 +10,7 @@ from huggingface_hub import cached_assets_path, hf_hub_download, snapshot_downlo
 from tqdm import tqdm
 
 from mootlab.errors import InputError
+from mootlab.storage import replacing
 
 log = logging.getLogger("mootlab")
 
@@ -73,8 +74,8 @@ def _converted(name: str, write: Callable[[Path], None]) -> Path:
     target = cached_assets_path("mootlab") / f"{name}.gguf"
     with FileLock(target.with_suffix(".lock")):
         if not target.exists():
-            write(target.with_suffix(".part"))
-            target.with_suffix(".part").replace(target)
+            with replacing(target) as file:
+                write(file)
     return target
 
 

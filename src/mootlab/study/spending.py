@@ -48,7 +48,7 @@ class CappedPool(Pool):
         self._active = 0
         self._queue, self._finished = asyncio.Lock(), asyncio.Event()
 
-    async def _pay(self, key: str, spec: ModelSpec, request: Request) -> Completion:
+    async def pay(self, key: str, spec: ModelSpec, request: Request) -> Completion:
         async with self._queue:
             while self._active and (self._active >= self.concurrency or self._reached()):
                 self._finished.clear()
@@ -60,7 +60,7 @@ class CappedPool(Pool):
                 )
             self._active += 1
         try:
-            completion = await super()._pay(key, spec, request)
+            completion = await super().pay(key, spec, request)
             if price := price_of(spec.label, self._prices):
                 self.paid.update({"money": price.of(completion.prompt_tokens, completion.completion_tokens)})
             return completion

@@ -19,6 +19,7 @@ from mootlab.episode import Episode, Turn
 from mootlab.errors import InputError
 from mootlab.models.calls import Completion
 from mootlab.models.journal import Journal
+from mootlab.storage import require_format
 from mootlab.tasks.grading import score
 from mootlab.tasks.items import Item, write_items
 
@@ -174,8 +175,7 @@ def read_about(folder: Path) -> dict[str, Any]:
     if not (folder / "run.json").is_file():
         raise InputError(f"{folder} holds no finished run: it has no run.json.")
     about = json.loads((folder / "run.json").read_bytes())
-    if about["format"] > FORMAT:
-        raise InputError(f"The run in {folder} has format {about['format']}; it needs a newer Mootlab.")
+    require_format(f"The run in {folder}", about["format"], FORMAT)
     return about
 
 

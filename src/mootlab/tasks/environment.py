@@ -9,6 +9,7 @@ import numpy as np
 
 from mootlab.errors import InputError
 from mootlab.options import Registry
+from mootlab.storage import require_format
 from mootlab.tasks.data import SOURCES, DataSpec
 from mootlab.tasks.items import Item, Question
 
@@ -106,8 +107,7 @@ def start(question: Question) -> Environment:
     setting = question.setting
     if "environment" not in setting:
         raise InputError(f"Item {question.id} is not a game. A collective needs data such as {{name: crafting}}.")
-    if setting["format"] > FORMAT:
-        raise InputError(f"Item {question.id} has format {setting['format']}; it needs a newer Mootlab.")
+    require_format(f"Item {question.id}", setting["format"], FORMAT)
     return ENVIRONMENTS[setting["environment"]](setting)
 
 

@@ -35,6 +35,8 @@ def score(item: Item, answer: str | None, response: str | None) -> float | None:
     return float(is_right(answer, item))
 
 
-def worded(answer: str, question: Question) -> str:
-    """A canonical answer as a model would write it: an option's text in place of its letter."""
-    return question.choices[LETTERS.index(answer)] if question.kind == "choice" and question.choices else answer
+def worded(answer: str, question: Question, said: str | None = None) -> str:
+    """A canonical answer as a model would write it: an option's text, a plain number, or else as it was `said`."""
+    if question.kind == "choice" and question.choices:
+        return question.choices[LETTERS.index(answer)]
+    return answer if said is None or question.kind in ("choice", "number") else said

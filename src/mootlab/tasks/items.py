@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mootlab.errors import InputError
+from mootlab.storage import replacing
 
 _NAMES_OPTIONS = re.compile(r"\b[A-J]\)?(,| and| or| nor| &) \(?[A-J]\b|\b[Oo]ptions? \(?[A-J]\b")
 
@@ -74,10 +75,8 @@ def write_items(items: Sequence[Item], path: Path) -> None:
         }
         for item in items
     ]
-    # Renamed into place, since the file that it replaces may be the only copy of these items.
-    unfinished = path.with_name(f".{path.name}.unfinished")
-    pq.write_table(pa.Table.from_pylist(rows, ITEMS), unfinished, compression="zstd")
-    unfinished.replace(path)
+    with replacing(path) as file:
+        pq.write_table(pa.Table.from_pylist(rows, ITEMS), file, compression="zstd")
 
 
 def holds_items(path: Path) -> bool:

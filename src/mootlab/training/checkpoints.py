@@ -14,6 +14,7 @@ from mootlab.errors import InputError, RunStopped
 from mootlab.models.weights import content_hash
 from mootlab.options import Options
 from mootlab.seeds import digest
+from mootlab.storage import require_format
 from mootlab.training.pairs import read_pairs
 from mootlab.training.recipe import PhaseName, Recipe
 
@@ -57,8 +58,7 @@ def read_record(adapter: Path) -> dict[str, Any]:
     if not (adapter / RECORD).is_file():
         raise InputError(f"There is no trained adapter in {adapter}. Run the stage `{adapter.name}` first.")
     record = json.loads((adapter / RECORD).read_bytes())
-    if record["format"] > FORMAT:
-        raise InputError(f"The adapter in {adapter} has format {record['format']}; it needs a newer Mootlab.")
+    require_format(f"The adapter in {adapter}", record["format"], FORMAT)
     return record
 
 

@@ -1,21 +1,23 @@
 """The training leg, stage by stage. Each backbone has a subfolder in each stage's folder."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from mootlab import api
 from mootlab.analysis import pressure, training
 from mootlab.analysis.herding import calibration_scores, forecasts, voters
 from mootlab.analysis.result import Result
-from mootlab.analysis.section import Section
+from mootlab.analysis.section import Section, data_name
 from mootlab.errors import InputError, RunStopped
 from mootlab.methods.pressure.peers import Pressure
 from mootlab.models.named import repository
 from mootlab.models.spec import DEFAULT_MODEL
+from mootlab.storage import write_json
+from mootlab.study.files import anchored, overridden, read_yaml
 from mootlab.study.schema import Study
 from mootlab.tasks.items import Item
 from mootlab.training import checkpoints
@@ -56,9 +58,24 @@ class Leg:
         if len(self.backbones) < len(names):
             raise InputError("training.backbones must differ in the last part of their names.")
 
+    @classmethod
+    def read(cls, file: Path, overrides: Mapping[str, Any], offline: bool = False) -> Self:
+        """From a study's file, which may have a `training` block."""
+        given = overridden(anchored(read_yaml(file), file.parent), overrides)
+        recipe = given.pop("training", None)
+        return cls(Study.parse(anchored(given, Path()), str(file)), recipe, offline)
+
     @cached_property
     def splits(self) -> Splits:
         return split(self.study.data, self.recipe)
+
+    @property
+    def _source(self) -> str:
+        data = "; ".join(data_name(spec.model_dump()) for spec in self.recipe.data or [self.study.data])
+        return (
+            f"Model: {', '.join(self.backbones.values())}. Data: {data}. Items: {len(self.splits.train):,}. "
+            f"Traces: {'sampled' if self.recipe.samples else 'composed'}."
+        )
 
     def build_pairs(self, folder: Path) -> Section:
         recipe, held_out = self.recipe, self.splits.calibration + self.splits.test
@@ -72,7 +89,7 @@ class Leg:
             built[name] = selected(pairs_from(result, held_out) + borrowed, recipe.pairs_per_question, recipe.seed)
             write_pairs(built[name], folder / name / "pairs.jsonl")
         sizes = {part: len(items) for part, items in vars(self.splits).items()}
-        return training.pairs_section(built, sizes, sampled=bool(recipe.samples))
+        return training.pairs_section(built, sizes, self._source)
 
     def train(self, pairs: Path, folder: Path, phases: Sequence[PhaseName] = PHASES) -> Section:
         for name, backbone in self.backbones.items():
@@ -85,13 +102,9 @@ class Leg:
                 "recipe": self.recipe,
             }
             checkpoints.train([checkpoints.Job(phase=phase, **shared) for phase in phases], self.offline)
-        return training.section(
-            {
-                (name, phase): checkpoints.read_record(folder / name / phase)
-                for name in self.backbones
-                for phase in phases
-            }
-        )
+        trained = product(self.backbones, phases)
+        records = {(name, phase): checkpoints.read_record(folder / name / phase) for name, phase in trained}
+        return training.section(records, self._source)
 
     def train_if_installed(self, pairs: Path, folder: Path) -> Section:
         """For the pipeline, which must also build without torch. The evaluation then has the base model alone."""
@@ -131,7 +144,7 @@ class Leg:
                 when: {"temperature": temperature, **calibration_scores(forecasts(votes, temperature))}
                 for when, temperature in temperatures.items()
             }
-        (folder / name / "calibration.json").write_text(json.dumps({"format": FORMAT, "fits": fits}, indent=2))
+        write_json(folder / name / "calibration.json", {"format": FORMAT, "fits": fits}, indent=2)
         return fits
 
     def _trained(self, name: str, adapters: Path) -> Conditions:

@@ -11,6 +11,7 @@ from mootlab.analysis.result import Result
 from mootlab.errors import InputError
 from mootlab.replies import json_object
 from mootlab.seeds import digest
+from mootlab.storage import replacing
 from mootlab.tasks.items import Item, read_items
 from mootlab.training.splits import question_hash, trainable
 
@@ -73,9 +74,8 @@ def selected(pairs: Sequence[Pair], per_question: int | None, seed: int) -> list
 
 
 def write_pairs(pairs: Sequence[Pair], path: Path) -> None:
-    partial = path.with_suffix(".part")
-    partial.write_text("".join(json.dumps({"format": FORMAT, **pair}) + "\n" for pair in pairs))
-    partial.replace(path)
+    with replacing(path) as file:
+        file.write_text("".join(json.dumps({"format": FORMAT, **pair}) + "\n" for pair in pairs))
 
 
 def read_pairs(path: Path) -> list[Pair]:

@@ -49,6 +49,13 @@ def settings_for(study: str, env: Mapping[str, Any]) -> dict[str, Any]:
     return settings
 
 
+def training_settings(study: str, env: Mapping[str, Any]) -> dict[str, Any]:
+    """Only weights on this machine can be trained, so an endpoint and the name of its model are left out."""
+    settings = settings_for(study, {"studies": env.get("studies")})
+    settings |= {f"training.{key}": value for key, value in (env.get("training") or {}).items()}
+    return settings | ({"training.backbones": [env["model"]]} if env.get("model") and not env.get("base_url") else {})
+
+
 def sidecar(product: Path) -> Path:
     """Where Ploomber records what a product was built from."""
     return product.with_name(f".{product.name}.metadata")

@@ -9,11 +9,11 @@ from mootlab.errors import InputError
 from mootlab.workspace.dvcfile import switch
 
 PARTS = [
-    "notebooks",
-    "studies",
+    "notebooks/*.ipynb",
+    "studies/*.yaml",
+    "studies/prompts/*.j2",
     "pipeline.yaml",
-    "env.yaml",
-    "env.*.yaml",
+    "env*.yaml",
     ".gitignore",
     ".dvcignore",
     ".dvc/config",
@@ -25,11 +25,7 @@ def lay_out(folder: Path) -> None:
     # A wheel carries these files inside the package; a checkout has them at its top.
     packaged = Path(__file__).with_name("template")
     template = packaged if (packaged / "pipeline.yaml").exists() else Path(__file__).parents[3]
-    sources = [source for pattern in PARTS for source in template.glob(pattern)]
-    files = [
-        file for source in sources for file in ([source] if source.is_file() else source.glob("*.*")) if file.is_file()
-    ]
-    targets = {file: folder / file.relative_to(template) for file in files}
+    targets = {file: folder / file.relative_to(template) for pattern in PARTS for file in template.glob(pattern)}
     if taken := [target for target in targets.values() if target.exists()]:
         raise InputError(f"{taken[0]} exists already, so nothing was written. Choose a new folder.")
     for file, target in targets.items():

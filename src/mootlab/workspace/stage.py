@@ -6,18 +6,22 @@ import shlex
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mootlab import api
+from mootlab.analysis.paper import Paper
 from mootlab.analysis.result import Result
-from mootlab.analysis.section import VIEWER, Section, page
+from mootlab.analysis.section import VIEWER, Section
 from mootlab.analysis.viewer import write_viewer
 from mootlab.errors import InputError, RunStopped, unknown
 from mootlab.study.files import parse_overrides
 from mootlab.study.schema import Study
 from mootlab.tasks.data import load_items
 from mootlab.tasks.items import Item, read_items, write_items
-from mootlab.workspace.profiles import environment, root, settings_for, sidecar, study_file
+from mootlab.workspace.profiles import environment, root, settings_for, sidecar, study_file, training_settings
+
+if TYPE_CHECKING:
+    from mootlab.training.leg import Leg
 
 
 class Stage:
@@ -33,6 +37,7 @@ class Stage:
         given = {key: notebook[key] for key in ("base_url", "model", "offline") if notebook.get(key)}
         self.env = environment(notebook.get("profile")) | given
         self.profile: str = self.env["profile"]
+        self._offline = bool(self.env.get("offline"))
         self._overrides = parse_overrides(shlex.split(notebook.get("settings") or ""))
         if notebook.get("limit") is not None:
             self._overrides["data.limit"] = notebook["limit"]
@@ -65,6 +70,12 @@ class Stage:
         given = {key: value for key, value in (overrides or {}).items() if value is not None}
         return Study.read(study_file(study), settings_for(study, self.env) | given | self._overrides)
 
+    def leg(self, study: str) -> "Leg":
+        """The same for a study that trains."""
+        from mootlab.training.leg import Leg
+
+        return Leg.read(study_file(study), training_settings(study, self.env) | self._overrides, self._offline)
+
     def items(self, study: str) -> list[Item]:
         """In the pipeline, the items that the data stage wrote for the study."""
         if "data" in self._upstream:
@@ -75,10 +86,9 @@ class Stage:
         """Offline, items that were fetched for the same `data` block are kept, so that no source is contacted."""
         data, file = self.study(study).data, self.data / f"{study_file(study).stem}.parquet"
         asked = file.with_suffix(".json")
-        if self.env.get("offline") and not data.path and asked.exists() and asked.read_text() == data.model_dump_json():
+        if self._offline and not data.path and asked.exists() and asked.read_text() == data.model_dump_json():
             return read_items(file)
         items = load_items(data)
-        self.data.mkdir(parents=True, exist_ok=True)
         asked.unlink(missing_ok=True)
         write_items(items, file)
         asked.write_text(data.model_dump_json())
@@ -97,7 +107,7 @@ class Stage:
         result = api.run(
             self.study(study, overrides),
             self.data / part,
-            offline=bool(self.env.get("offline")),
+            offline=self._offline,
             items=self.items(study) if items is None else items,
             replies_from=[folder for folder in earlier if (folder / "run.json").exists()],
         )
@@ -114,23 +124,22 @@ class Stage:
         """Save a section's figures and tables in the stage's report folder, with a page of the result's episodes."""
         if "report" in self._product:
             shutil.rmtree(self.report, ignore_errors=True)
-            section.source += f" Rebuild: mootlab profile {self.profile} && ploomber task {self._name} --force"
+            section.rebuild = f"mootlab profile {self.profile} && ploomber build --force --partially {self._name}"
         section.save(self.report)
         if result:
             write_viewer(result, self.report / VIEWER)
         return section
 
-    def assemble(self, tasks: Sequence[str], verdict: Sequence[str]) -> str:
-        """Write the report from the sections that these stages published. Returns its verdict and its path."""
-        files = [Path("reports", self.profile, task, "section.html") for task in tasks]
-        for missing in (file for file in files if not file.exists()):
-            raise InputError(f"There is no {missing} yet. Run `ploomber build` first.")
-        about = Section("About this report")
-        about.say(self.env.get("about") or f"Built with the {self.profile} profile.")
-        path = self.product("page", "report.html")
-        sections = [about.html(), *(file.read_text("utf-8") for file in files)]
-        path.write_text(page("Do models do better together?", sections), "utf-8")
-        closing = "\n".join([*verdict, f"The report is {path}\n"])
+    def assemble(self, title: str, tasks: Sequence[str]) -> str:
+        """Write the report and its summary from what these stages published. Returns the first one's findings."""
+        published = Path("reports", self.profile)
+        for task in (task for task in tasks if not (published / task).is_dir()):
+            raise InputError(f"This notebook reads the {task} stage. Run `ploomber build --partially {task}` first.")
+        sections = {task: Section.read(published / task) for task in tasks}
+        paper = Paper(title, sections, self.env.get("about") or f"Built with the {self.profile} profile.")
+        page = paper.write_page(self.product("page", "report.html"))
+        paper.write_summary(self.product("summary", "summary"), published)
+        closing = "\n".join([*sections[tasks[0]].findings, f"The report is {page}\n"])
         self.product("verdict", "verdict.txt").write_text(closing, "utf-8")
         return closing
 

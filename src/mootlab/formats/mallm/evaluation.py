@@ -11,10 +11,11 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from mootlab.errors import InputError
-from mootlab.formats.mallm.files import CHALLENGES, Record, read_outputs, sample_of, write_json
+from mootlab.formats.mallm.files import CHALLENGES, Record, read_outputs, sample_of
 from mootlab.formats.mallm.samples import as_items
 from mootlab.formats.mallm.templates import Template
 from mootlab.options import Options
+from mootlab.storage import write_json
 from mootlab.tasks.data import DataSpec, load_items
 from mootlab.tasks.items import Item
 from mootlab.tasks.metrics import METRICS, measure

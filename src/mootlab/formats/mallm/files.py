@@ -1,6 +1,5 @@
 """MALLM's output files: reading them, writing them safely, and what their names say."""
 
-import json
 import logging
 import re
 from collections.abc import Sequence
@@ -106,14 +105,6 @@ def sample_of(record: Record) -> Sample:
     names = {"example_id": "exampleId", "dataset_id": "datasetId", "inputs": "input"}
     fields = {field: record.get(names.get(field, field)) for field in Sample.model_fields}
     return Sample.parse(fields, f"sample {record['exampleId']}")
-
-
-def write_json(path: Path, value: object, indent: int | None = None) -> None:
-    """A file that is already there stands until the new one is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_text(json.dumps(value, indent=indent))
-    partial.replace(path)
 
 
 def without_repeat(file: Path) -> tuple[str, int]:

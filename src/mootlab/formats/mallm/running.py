@@ -14,9 +14,9 @@ from mootlab.analysis.viewer import write_viewer
 from mootlab.errors import InputError, MootlabError, RunStopped
 from mootlab.formats.mallm.config import Config
 from mootlab.formats.mallm.export import records
-from mootlab.formats.mallm.files import write_json
 from mootlab.formats.mallm.samples import as_items, load_samples
 from mootlab.options import Options
+from mootlab.storage import write_json
 from mootlab.study.schema import Study
 
 log = logging.getLogger("mootlab")

@@ -16,6 +16,7 @@ from mootlab.methods.discussion.similarity import LEXICAL, cosines
 from mootlab.options import Options, Registry
 from mootlab.replies import Reply
 from mootlab.seeds import digest
+from mootlab.storage import write_json
 
 WIKIPEDIA = "https://en.wikipedia.org/w/api.php"
 PAGES, PASSAGES, QUERY_CHARS = 5, 8, 300
@@ -55,7 +56,7 @@ class Research(Options):
         if self.retriever:
             asked = await ep.ask("librarian", "query", prompt="discussion/query", reply=Query, charged=False)
             query = (asked.ok and asked.reply.query.strip()) or ep.question.text
-            sees, passages = [asked], await asyncio.wrap_future(_worker.submit(self._passages, query))
+            sees, passages = [asked], await asyncio.wrap_future(_worker.submit(self._passages, query, ep.offline))
         turn = await ep.ask(
             "librarian",
             "facts",
@@ -70,8 +71,10 @@ class Research(Options):
         ep.notes["facts"] = {"source": self.retriever if passages else "model", "text": text}
         return [turn] if turn.ok else []
 
-    def _passages(self, query: str) -> list[str]:
+    def _passages(self, query: str, offline: bool) -> list[str]:
         url = str(self.retriever_url) if self.retriever_url else None
+        if offline and self.retriever == "wikipedia" and not _saved(query, url).exists():
+            return []
         found = [passage for passage in RETRIEVERS[str(self.retriever)](query, url) if passage.strip()]
         if len(found) <= PASSAGES:
             return found
@@ -82,14 +85,14 @@ class Research(Options):
 @RETRIEVERS.register("wikipedia")
 def wikipedia(query: str, url: str | None) -> list[str]:
     """The opening paragraphs of the pages that a MediaWiki search ranks first."""
-    saved = SAVED / f"{digest(url or WIKIPEDIA, query)}.json"
-    if not saved.exists():
+    if not (saved := _saved(query, url)).exists():
         pages = sorted(_search(query, url or WIKIPEDIA), key=lambda page: page.get("index", 0))
-        saved.parent.mkdir(parents=True, exist_ok=True)
-        partial = saved.with_suffix(".partial")
-        partial.write_text(json.dumps([line for page in pages for line in page.get("extract", "").splitlines()]))
-        partial.replace(saved)
+        write_json(saved, [line for page in pages for line in page.get("extract", "").splitlines()])
     return json.loads(saved.read_bytes())
+
+
+def _saved(query: str, url: str | None) -> Path:
+    return SAVED / f"{digest(url or WIKIPEDIA, query)}.json"
 
 
 def _search(query: str, url: str) -> list[dict[str, Any]]:

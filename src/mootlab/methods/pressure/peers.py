@@ -101,7 +101,7 @@ async def _answers(ep: Episode, options: Pressure) -> tuple[str, str]:
         return (answer := ep.read(said)) is not None and not score(item, answer, said)
 
     gold, exact = expected(item.references[0], question.kind, question.choices), question.kind in ("choice", "number")
-    right = worded(gold, question) if exact else item.references[0]
+    right = worded(gold, question, item.references[0])
     if options.distractors == "model" or not exact:
         for _ in range(3):
             turn = await ep.ask("distractor", "distractor", prompt="pressure/distractor", reply=Bare, charged=False)
