@@ -384,3 +384,11 @@ def test_long_questions_are_left_out_before_the_sample_is_drawn():
     assert {item.id for item in load_items(DataSpec(path="mixed.csv", max_chars=8, limit=2))} == {"a", "d"}
     with pytest.raises(InputError, match="no questions of at most 2 characters"):
         load_items(DataSpec(path="mixed.csv", max_chars=2))
+
+
+def test_a_correct_answer_column_is_found_unless_another_could_be_meant():
+    Path("quiz.csv").write_text("Question,Correct answer\nWhat is 2 + 2?,4")
+    assert load_items(DataSpec(path="quiz.csv"))[0].references == ("4",)
+    Path("quiz.csv").write_text("Question,Correct answer,Incorrect answer 1\nWhat is 2 + 2?,4,5")
+    with pytest.raises(InputError, match="there is no column 'answer'"):
+        load_items(DataSpec(path="quiz.csv"))

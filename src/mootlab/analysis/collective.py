@@ -139,8 +139,8 @@ def _compare(part: Section, outcomes: pd.DataFrame, prefix: str, what: str) -> N
     part.table(f"{prefix}differences", table, caption)
     clear = [f"{row.condition} {row.difference:+.2f}" for row in table.itertuples() if row.p < ALPHA]
     part.say(
-        f"In {what}, over {clusters.nunique():,} tasks, {len(clear)} of {len(table)} conditions differ from {first} "
-        f"at p < {ALPHA}, uncorrected{': ' * bool(clear)}{', '.join(clear)}.",
+        f"In {what}, {len(clear)} of {len(table)} conditions differ from {first} at p < {ALPHA}, uncorrected"
+        f"{': ' * bool(clear)}{', '.join(clear)}. {part.source}",
         finding=True,
     )
 

@@ -11,7 +11,7 @@ from mootlab.analysis.display import TEMPLATES
 from mootlab.analysis.section import Section
 
 _MARKDOWN = TEMPLATES.overlay(autoescape=False, cache_size=0)
-_SPECIAL = re.compile(r"[\\`*\[\]<>|&#~$]|(?<![^\W_])_|_(?![^\W_])|^[-+]")  # an underscore inside a word is plain
+_SPECIAL = re.compile(r"[\\`*\[\]<>|&#~$]|(?<![^\W_])_|_(?![^\W_])|^[-+] ")  # an underscore inside a word is plain
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,10 @@ class Columns(Options):
             found["choices"] = [[name] for name in options]
         used = {paths[0] for each in found.values() for paths in each}
         for part in sorted(LOOKS_LIKE.keys() - found.keys() - self.model_fields_set):
-            if alike := [name for name in present if name not in used and LOOKS_LIKE[part].fullmatch(plain(name))]:
+            alike = [name for name in present if name not in used and LOOKS_LIKE[part].fullmatch(plain(name))]
+            if list(map(plain, alike)) in (["correct_answer"], ["right_answer"]):
+                found[part] = [alike]
+            elif alike:
                 raise InputError(
                     f"{place}: there is no column {part!r}. Set `columns: {{{part}: {alike[0]}}}` to use that one, "
                     f"or `columns: {{{part}: null}}` to run without."
