@@ -1,5 +1,6 @@
 """The command line. Each module here adds its commands to `app`, and imports the library only inside them."""
 
+import gc
 import logging
 import pkgutil
 import sys
@@ -25,9 +26,13 @@ def configure(verbose: bool = typer.Option(False, "--verbose", "-v", help="Also 
 
 
 def main() -> None:
+    # Walking the imported modules, while they load and at exit, would cost a quarter of a short command.
+    gc.set_threshold(100_000)
     for module in pkgutil.iter_modules(__path__):
         import_module(f"{__name__}.{module.name}")
     try:
         app()
     except (MootlabError, OSError) as error:
         sys.exit(f"Error: {error}")
+    finally:
+        gc.freeze()
