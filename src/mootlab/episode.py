@@ -26,6 +26,7 @@ from mootlab.tasks.items import Item
 
 T = TypeVar("T")
 Agent = int | str  # a seat, or a role such as "judge"
+NOTHING = Completion()
 
 
 @dataclass(slots=True)
@@ -45,7 +46,7 @@ class Turn:
     messages: list[Message] = field(default_factory=list)
     model: str | None = None
     key: str | None = None  # None: scripted, with no call
-    completion: Completion = field(default_factory=Completion)
+    completion: Completion = NOTHING
     charged: bool = True
     notes: dict[str, Any] = field(default_factory=dict)
 
