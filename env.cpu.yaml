@@ -11,7 +11,7 @@ offline: false
 studies:
   debate:
     model: &model {temperature: 0.7, max_field_chars: 100, concurrency: 16, context: 1024}
-    data: &questions {name: arc_easy, split: validation, max_chars: 200, limit: 100}
+    data: &questions {name: arc_easy, split: validation, max_chars: 200, limit: 140}
   pear_ablation:
     model: *model
     data: *questions
