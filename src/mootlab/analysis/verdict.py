@@ -74,9 +74,8 @@ class Comparison:
             f"{self.tokens[0]:,.0f} tokens against {self.tokens[1]:,.0f}."
         )
         if self.questions_needed:
-            text += (
-                f" About {self.questions_needed:,} questions would settle a {100 * self._gap_to_settle:.0f}-point gap."
-            )
+            points = 100 * self._gap_to_settle
+            text += f" About {self.questions_needed:,} questions would settle a gap of {points:.0f} points."
         if suspects := [f"{cause} ({100 * part:.1f})" for cause, part in self.audit.items() if part >= 0.0005]:
             text += f" Points of the gap that could come from: {', '.join(suspects)}."
         return text
