@@ -11,6 +11,7 @@ import yaml
 from tiny_model import write_model
 
 import mootlab
+from mootlab import api
 from mootlab.analysis.herding import calibration_scores, forecasts
 from mootlab.errors import InputError, RunStopped
 from mootlab.models.weights import content_hash
@@ -261,3 +262,20 @@ def test_without_torch_the_pipeline_measures_the_base_model_alone(model, monkeyp
     assert "Nothing was trained" in leg.train_if_installed(Path("pairs"), Path("adapters")).html()
     leg.evaluate(Path("adapters"), Path("out"))
     assert set(mootlab.load("out/tiny/evaluation").episodes.condition) == {"acm_icl@majority"}
+
+
+def test_an_offline_leg_needs_no_source_for_the_questions_that_it_kept(endpoint, monkeypatch):
+    study = {"data": {"name": "starter", "limit": 2}, "conditions": {"acm_icl": {"method": "acm_icl"}}}
+    Path("study.yaml").write_text(yaml.safe_dump(study | {"training": {"train_questions": 2, "train_on": ["vote"]}}))
+    run = api.run
+    monkeypatch.setattr(
+        api, "run", lambda study, out, **more: run(study, out, overrides={"model.base_url": endpoint.url}, **more)
+    )
+    first = Leg.read(Path("study.yaml"), {})
+    first.build_pairs(Path("out"))
+    monkeypatch.setattr("mootlab.tasks.data.STARTER", Path("gone.jsonl"))
+    again = Leg.read(Path("study.yaml"), {}, offline=True)
+    again.build_pairs(Path("out"))
+    assert again.splits == first.splits
+    with pytest.raises(InputError, match="There is no file gone"):
+        Leg.read(Path("study.yaml"), {"data.limit": 3}, offline=True).build_pairs(Path("out"))

@@ -16,6 +16,7 @@ from mootlab.errors import InputError, RunStopped
 from mootlab.methods.pressure.peers import Pressure
 from mootlab.models.named import repository
 from mootlab.models.spec import DEFAULT_MODEL
+from mootlab.seeds import digest
 from mootlab.storage import write_json
 from mootlab.study.files import anchored, overridden, read_yaml
 from mootlab.study.schema import Study
@@ -27,6 +28,7 @@ from mootlab.training.recipe import PhaseName, Recipe
 from mootlab.training.splits import Splits, require_disjoint, split
 
 FORMAT = 1
+SPLITS = "questions"
 UNTRAINED = "untrained"  # marks a folder whose training was skipped
 PHASES: tuple[PhaseName, ...] = ("sft", "dpo")
 METHOD_OF = {"skeptic": "acm_icl", "solver": "vanilla"}
@@ -43,6 +45,7 @@ class Leg:
 
     def __init__(self, study: Study, recipe: Mapping[str, Any] | None = None, offline: bool = False) -> None:
         self.study, self.offline = study, offline
+        self.pairs_folder: Path | None = None  # where `build_pairs` keeps the questions, for an offline replay
         self.recipe = Recipe.parse(recipe or {}, "training")
         self._conditions = {name: condition.model_dump() for name, condition in study.conditions.items()}
         method = METHOD_OF[self.recipe.role]
@@ -67,7 +70,15 @@ class Leg:
 
     @cached_property
     def splits(self) -> Splits:
-        return split(self.study.data, self.recipe)
+        """Offline, questions that were fetched under the same settings are kept, so that no source is contacted."""
+        fetched = not any(spec.path for spec in [self.study.data, *self.recipe.data, *self.recipe.test_only])
+        folder = self.pairs_folder if self.offline and fetched else None
+        return (folder and Splits.saved(folder / SPLITS, self._asked)) or split(self.study.data, self.recipe)
+
+    @property
+    def _asked(self) -> str:
+        drawing = {"data", "test_only", "train_questions", "calibration_questions"}
+        return digest(self.study.data.model_dump(), self.recipe.model_dump(include=drawing))
 
     @property
     def _source(self) -> str:
@@ -78,6 +89,8 @@ class Leg:
         )
 
     def build_pairs(self, folder: Path) -> Section:
+        self.pairs_folder = folder
+        self.splits.save(folder / SPLITS, self._asked)
         recipe, held_out = self.recipe, self.splits.calibration + self.splits.test
         pupil = next(iter(self._pupils.values()))
         traces = {key: pupil[key] for key in [*Pressure.model_fields, "model", "models", "prompts"]}

@@ -3,14 +3,17 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Self
 
 from mootlab.errors import InputError
 from mootlab.seeds import digest
 from mootlab.tasks.data import DataSpec, load_items
-from mootlab.tasks.items import Item
+from mootlab.tasks.items import Item, read_items, write_items
 from mootlab.training.recipe import Recipe
+
+ASKED = "asked.txt"
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,19 @@ class Splits:
     train: list[Item]
     calibration: list[Item]
     test: list[Item]
+
+    def save(self, folder: Path, asked: str) -> None:
+        """`asked` stands for the settings that they were drawn under."""
+        (folder / ASKED).unlink(missing_ok=True)
+        for part, items in vars(self).items():
+            write_items(items, folder / f"{part}.parquet")
+        (folder / ASKED).write_text(asked)
+
+    @classmethod
+    def saved(cls, folder: Path, asked: str) -> Self | None:
+        if not (folder / ASKED).exists() or (folder / ASKED).read_text() != asked:
+            return None
+        return cls(*(read_items(folder / f"{part.name}.parquet") for part in fields(cls)))
 
 
 def question_hash(item: Item) -> str:

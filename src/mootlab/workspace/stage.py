@@ -74,7 +74,10 @@ class Stage:
         """The same for a study that trains."""
         from mootlab.training.leg import Leg
 
-        return Leg.read(study_file(study), training_settings(study, self.env) | self._overrides, self._offline)
+        leg = Leg.read(study_file(study), training_settings(study, self.env) | self._overrides, self._offline)
+        if self._offline and self._name != "trajectories":
+            leg.pairs_folder = self.upstream("trajectories")
+        return leg
 
     def items(self, study: str) -> list[Item]:
         """In the pipeline, the items that the data stage wrote for the study."""
