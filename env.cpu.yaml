@@ -2,9 +2,9 @@
 profile: cpu
 about: >-
   The cpu profile runs SmolLM2-360M on the ARC-Easy validation questions (Clark et al. 2018) that have at most 200
-  characters with their options; on longer ones this model is near chance. A 360M model does not reproduce the papers'
-  figures for 7B models, and what holds for it may not hold for them. The sections on protocols, collectives and teams
-  are too small to settle much, and the last two use model-written tasks.
+  characters with their options. That limit was chosen after a pilot, so its scores are not those of the whole set. A
+  360M model does not reproduce the papers' figures for 7B models, and what holds for it may not hold for them. The
+  sections on protocols, collectives and teams are too small to settle much, and the last two use model-written tasks.
 base_url: null
 model: null
 offline: false

@@ -108,7 +108,7 @@ def test_two_processes_share_a_journal(clean, endpoint):
 def test_ray_gives_the_same_tables_though_a_worker_is_killed(clean, endpoint, monkeypatch):
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
     endpoint.reply = lambda call: asyncio.sleep(0.05)
-    process = start("--executor", "ray")
+    process = start("--executor", "ray", "--set", "model.timeout=120")  # a time-out would add calls
     wait_until(lambda: len(endpoint.calls) >= 40, process)
     cluster = psutil.Process(process.pid).children(recursive=True)
     sockets = [socket for each in cluster for socket in each.net_connections("tcp")]
