@@ -37,7 +37,9 @@ class Group(Network):
     def neighbourhoods(self, ep: Episode) -> Iterator[Neighbours]:
         if self.topology == "dynamic":
             return self._visiting(ep.rng("visits"), ep.notes.setdefault("visits", []))
-        return map(self._heard, repeat([]) if self.topology == "isolated" else self.graphs(ep, self.agents))
+        if self.topology == "random":
+            return map(self._heard, self.graphs(ep, self.agents))
+        return repeat(self._heard([] if self.topology == "isolated" else next(self.graphs(ep, self.agents))))
 
     def _heard(self, edges: Edges) -> Neighbours:
         heard: Neighbours = [[] for _ in range(self.agents)]
