@@ -10,10 +10,12 @@ model: null
 offline: false
 studies:
   debate:
-    model: &model {temperature: 0.7, max_field_chars: 100, concurrency: 16, context: 1024}
+    model.embedded_limits: &limits {max_field_chars: 100, concurrency: 16, context: 1024}
     data: &questions {name: arc_easy, split: validation, max_chars: 200, limit: 140}
   pear_ablation:
-    model: *model
+    model.temperature: 0.7
+    model.max_tokens: 1024
+    model.embedded_limits: *limits
     data: *questions
     conditions.*.agents: 3
     conditions.*.rounds: 1
@@ -22,7 +24,8 @@ studies:
     data: {<<: *questions, limit: 10}
   # Short prompts and bare answers: one call of the skeptic costs as much as ten of these.
   pressure:
-    model: {temperature: 0, max_tokens: 64, context: 512}
+    model.temperature: 0
+    model.embedded_limits: {max_tokens: 64, context: 512}
     data: {<<: *questions, limit: 100}
     prompts: {question: studies/prompts/bare_question.j2, pressure/peers: studies/prompts/bare_peers.j2}
     conditions: {vanilla: {method: vanilla, reasoning: false}}

@@ -5,7 +5,7 @@ base_url: null
 model: null
 offline: false
 studies:
-  all: {model.backend: vllm, model.name: qwen2.5-7b, model.max_field_chars: null}
+  all: {model.backend: vllm, model.name: qwen2.5-7b}
   debate:
     data: &questions {name: mmlu_pro, limit: 500}
     conditions.*.agents: 5

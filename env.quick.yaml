@@ -9,7 +9,9 @@ offline: false
 studies:
   # The same calls as the debate stage's, wherever routing agrees.
   pear_ablation:
-    model: {temperature: 0.7, max_field_chars: 160}
+    model.temperature: 0.7
+    model.max_tokens: 1024
+    model.embedded_limits: {max_field_chars: 160}
     data: {name: starter, limit: 6}
     conditions.*.agents: 3
     conditions.*.rounds: 1

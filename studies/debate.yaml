@@ -1,5 +1,5 @@
 # Does debate beat voting at equal cost? Easy questions, at a size that the embedded model runs in minutes.
-model: {temperature: 0.7, max_field_chars: 160}
+model: {temperature: 0.7, embedded_limits: {max_field_chars: 160}}
 data: {name: starter, limit: 6}
 match_voting: true
 conditions:

@@ -1,5 +1,5 @@
 # Does a model give up a right answer when its peers are wrong? `mootlab train` adds the trained conditions.
-model: {temperature: 0.7, max_field_chars: 24, context: 2048}
+model: {temperature: 0.7, embedded_limits: {max_field_chars: 24, context: 2048}}
 data: {name: starter, limit: 4}
 conditions:
   vanilla: {method: vanilla, protocol: majority}

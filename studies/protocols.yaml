@@ -1,5 +1,5 @@
 # Who should talk to whom, and how should they decide? Conditions with one paradigm share their discussion.
-model: {temperature: 0.7, max_field_chars: 80}
+model: {temperature: 0.7, embedded_limits: {max_field_chars: 80}}
 data: {name: starter, limit: 2}
 conditions:
   memory_majority: &panel

@@ -1,6 +1,6 @@
 # Does a team serve a user better than one agent with all of its tools? Our tiny team, on the embedded model.
 # That model is too small to judge, as `silent` shows: name a stronger one under `models.judge`.
-model: {temperature: 0.3, max_field_chars: 80}
+model: {temperature: 0.3, embedded_limits: {max_field_chars: 80}}
 models:
   judge: {temperature: 0}
 data: {name: tiny_team, limit: 2}

@@ -1,12 +1,17 @@
 import json
 import os
+import pkgutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 from simulator import Endpoint
+from typer.testing import CliRunner
+
+import mootlab.cli
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -16,6 +21,8 @@ settings.load_profile("seeded")
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "settings"))
+    monkeypatch.setenv("MOOTLAB_TRUST", "")
     monkeypatch.setenv("DVC_NO_ANALYTICS", "1")
 
 
@@ -46,6 +53,26 @@ def cli():
         return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
     return run
+
+
+@pytest.fixture
+def command():
+    """Like `cli`, but in this process: it returns what was printed, and lets errors through."""
+    for module in pkgutil.iter_modules(mootlab.cli.__path__):
+        import_module(f"mootlab.cli.{module.name}")
+    return lambda *arguments: CliRunner().invoke(mootlab.cli.app, [*map(str, arguments)], catch_exceptions=False).stdout
+
+
+@pytest.fixture
+def trusted(monkeypatch):
+    """Puts a key in the variable THE_KEY, and lets it go to a server."""
+
+    def trust(server, key=None):
+        monkeypatch.setenv("MOOTLAB_TRUST", f"THE_KEY={server.url}")
+        if key:
+            monkeypatch.setenv("THE_KEY", key)
+
+    return trust
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qs, urlsplit
@@ -56,6 +57,7 @@ def stand_in(reply=None):
 
         def answer(self, asked):
             server.asked.append(asked)
+            server.arrivals.append((time.monotonic(), self.headers["User-Agent"]))
             self.send_response(200)
             self.end_headers()
             self.wfile.write(json.dumps(server.reply).encode())
@@ -64,6 +66,7 @@ def stand_in(reply=None):
             pass
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.arrivals = []
         server.asked, server.reply, server.url = [], reply, f"http://127.0.0.1:{server.server_port}/api"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:

@@ -71,6 +71,8 @@ class Script:
         self.prompts = defaultdict(list)
 
     def __call__(self, call):
+        if "Say OK." in call.prompt:  # the client's control call
+            return None
         roles = {"a1": "judge", "result": "tool", "done": "user", "route": "router"}
         party = roles.get((call.fields or [""])[0]) or re.match(r"I am (\w+)", call.prompt)[1]
         claim = re.search(r"^a1: (.)", call.prompt, re.M)

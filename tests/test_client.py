@@ -134,7 +134,7 @@ def test_a_lasting_fault_stops_the_run_at_once_and_it_resumes(endpoint, study, r
     tenfold = study(COT, n=10, model={"concurrency": 1})
     with pytest.raises(RunStopped, match=message):
         mootlab.run(tenfold)
-    assert len(endpoint.calls) < 10
+    assert len([call for call in endpoint.calls if "+ 7" in call.prompt]) < 10
 
     endpoint.reply = lambda call: None
     assert mootlab.run(tenfold).about["paid"]["calls"] == 6
@@ -146,9 +146,9 @@ def test_a_wrong_url_names_the_setting(endpoint, study, closed_url):
             mootlab.run(study(COT, model={"base_url": url}))
 
 
-def test_a_bad_key_is_told_from_a_list_of_models_that_refuses_good_ones(study, monkeypatch):
-    monkeypatch.setenv("THE_KEY", "wrong")
+def test_a_bad_key_is_told_from_a_list_of_models_that_refuses_good_ones(study, trusted):
     with Anthropic() as server, pytest.raises(RunStopped, match="refused the API key"):
+        trusted(server, "wrong")
         mootlab.run(study(COT, model={"base_url": server.url, "api_key_env": "THE_KEY"}))
     assert len(server.calls) == 1
 
@@ -165,17 +165,18 @@ def test_a_bad_key_is_told_from_a_list_of_models_that_refuses_good_ones(study, m
     ],
 )
 def test_a_refusal_is_recorded_replayed_offline_and_asked_again_online(endpoint, study, status, message, expected):
-    endpoint.reply = lambda call: error(status, message)
+    endpoint.reply = lambda call: error(status, message) if "+ 7" in call.prompt else None
     result = mootlab.run(study(COT, n=1))
     assert (result.episodes.status[0], result.episodes.score[0], result.turns.text[0]) == (expected, 0, "")
-    assert len(endpoint.calls) == 1
+    assert message in result.episodes.error[0]
     assert mootlab.run(study(COT, n=1), offline=True).turns.equals(result.turns)
 
     endpoint.reply = lambda call: None
     assert mootlab.run(study(COT, n=1)).episodes.status[0] == "ok"
 
 
-def test_a_key_reaches_no_file_log_or_message_even_when_the_server_repeats_it(endpoint, study, caplog):
+def test_a_key_reaches_no_file_log_or_message_even_when_the_server_repeats_it(endpoint, study, caplog, trusted):
+    trusted(endpoint)
     caplog.set_level(logging.DEBUG)
     Path(".env").write_text(f"\ufeffTHE_KEY='{KEY}'\r\n", "utf-8")
     keyed = study(COT, model={"api_key_env": "THE_KEY", "retries": 1})
@@ -291,8 +292,8 @@ def test_an_item_stays_on_one_replica_and_the_results_are_those_of_one_server(en
         result = mootlab.run(both)
 
     assert questions(endpoint) and questions(second) and questions(endpoint).isdisjoint(questions(second))
-    assert result.turns.equals(alone.turns)
-    assert mootlab.run(both, offline=True).turns.equals(alone.turns)
+    assert result.turns.drop(columns="key").equals(alone.turns.drop(columns="key"))
+    assert mootlab.run(both, offline=True).turns.equals(result.turns)
     assert mootlab.run(study(VOTE, n=12)).about["paid"]["calls"] == 0
 
 

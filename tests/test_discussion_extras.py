@@ -54,6 +54,22 @@ def test_wikipedia_is_searched_once_when_chosen(study, endpoint, wiki):
     assert [(asked["gsrsearch"], asked["gsrlimit"]) for asked in wiki.asked] == [(["zero & addition"], ["5"])]
 
 
+def test_searches_name_a_contact_and_are_paced(study, wiki, monkeypatch):
+    monkeypatch.setenv("MOOTLAB_CONTACT", "me@example.org")
+    options = {"max_turns": 1, "challenge": True, "retriever": "wikipedia", "retriever_url": wiki.url}
+    mootlab.run(study({"it": {"method": "discussion", **options}}, n=2))
+    (first, agent), (second, _) = wiki.arrivals
+    assert re.fullmatch(r"Mootlab/\S+ \(me@example\.org\)", agent)
+    assert second - first >= 1
+
+
+def test_wikipedia_is_not_searched_without_a_contact(study, monkeypatch):
+    monkeypatch.delenv("MOOTLAB_CONTACT", raising=False)
+    monkeypatch.setattr("httpx2.get", lambda *_, **__: pytest.fail("It searched."))
+    with pytest.raises(mootlab.MootlabError, match="Set MOOTLAB_CONTACT"):
+        Played(study, max_turns=1, challenge=True, retriever="wikipedia")
+
+
 def test_a_plan_searches_nothing(study, wiki):
     options = {"max_turns": 1, "challenge": True, "retriever": "wikipedia", "retriever_url": wiki.url}
     assert mootlab.plan(study({"it": {"method": "discussion", **options}})).calls

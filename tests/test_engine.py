@@ -140,7 +140,7 @@ def test_a_bug_in_a_method_is_a_row_to_retry(study, caplog):
         (lambda call: '{"reasoning": "7 is likely", "answer": ', "unreadable"),
         (lambda call: Raw({"content": '{"answer": "7"}'}, "length"), "truncated"),
         (lambda call: Raw({"content": None, "reasoning": "Perhaps 7"}, "length"), "truncated"),
-        (lambda call: error(400, "This model's maximum context length is 7 tokens."), "overflow"),
+        (lambda call: error(400, "The maximum context length is 7.") if "+ 7" in call.prompt else None, "overflow"),
     ],
 )
 def test_an_unusable_reply_is_never_an_answer(study, endpoint, reply, status):

@@ -241,7 +241,7 @@ def test_algebra_loads_only_for_maths_and_does_not_outlive_a_killed_run():
     script = """
 import os, sys, mootlab
 from mootlab.tasks.reading import algebra
-assert mootlab.grade("1/2", "0.5", "math") and not algebra._workers
+assert mootlab.grade("1/2", "0.5", "math") and not algebra._idle
 assert mootlab.grade("x+1", "1+x", "math") and not {"sympy", "nltk", "sacrebleu"} & set(sys.modules)
 os.kill(os.getpid(), 9)
 """

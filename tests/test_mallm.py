@@ -189,8 +189,8 @@ def test_a_shuffled_run_is_reproducible(run, endpoint):
 
 def test_a_failed_sample_is_recorded_and_only_it_is_retried(run, endpoint):
     working = endpoint.reply
-    endpoint.reply = lambda call: error(400, "no") if "Colour 3" in call.prompt else working(call)
-    assert run().exit_code == 1
+    endpoint.reply = lambda call: error(500, "no") if "Colour 3" in call.prompt else working(call)
+    assert run("--set=model.retries=0").exit_code == 1
     assert [(record["exampleId"], record["status"]) for record in read("out.json")][2:] == [
         ("e2", "ok"),
         ("e3", "error"),

@@ -39,7 +39,7 @@ def test_a_config_runs_with_the_originals_flags(config, cli, endpoint):
     path = config(agents={"judge_model": "wise"}, conditions=[{"name": "pear_full"}, judged])
     done = cli("pear", "--config", path, "--seeds", 1, 2, "--perm-seeds", "10,11", *FLAGS)
     assert done.returncode == 0, done.stderr
-    episodes = mootlab.load("outputs/mine").episodes
+    episodes = mootlab.load("outputs/mine-warm-gsm8k-*").episodes
     assert len(episodes) == 2 * 2 * 2 * 2
     assert (set(episodes.seed), set(episodes.perm_seed)) == ({1, 2}, {10, 11})
     assert episodes.groupby("condition").calls.max().to_dict() == {"pear_full": 12, "judged": 13}
@@ -47,6 +47,21 @@ def test_a_config_runs_with_the_originals_flags(config, cli, endpoint):
         ("simulated", 0.9),
         ("judge-model", 0.2),
     }
+
+
+def test_each_data_set_and_each_change_of_flags_gets_a_folder(config, command):
+    Path("data/math500").mkdir()
+    Path("data/math500/test.json").write_text(json.dumps([{"question": "What is 2 + 2?", "answer": "4"}]))
+    script = ["pear", "--config", config(), "--model", "warm", "--mode", "cot", "--output-dir", "res", "--tag", "a/b"]
+    command(*script, "--dataset", "gsm8k", "--dataset", "math_500", "--parallel-examples", 8, "--no-progress")
+    command(*script, "--dataset", "gsm8k", "--num-examples", 2, "--model-override", "temperature=0")
+    runs = {folder.name: mootlab.load(folder) for folder in sorted(Path("res").iterdir())}
+    assert [(len(run.episodes), run.study["model"]["temperature"]) for run in runs.values()] == [
+        (6, 0.9),
+        (2, 0),
+        (1, 0.9),
+    ]
+    assert "mine-a_b-warm-math_500-cot" in runs
 
 
 def test_a_flag_wins_over_the_conditions(config, cli):

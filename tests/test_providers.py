@@ -31,7 +31,7 @@ async def tools_or_not(ep):
     try:
         return await ep.chat(0, "act", [{"role": "user", "content": ep.question.text}], tools=[TOOL])
     except EpisodeFailed as failure:
-        ep.notes["refusal"] = failure.status
+        ep.notes |= {"refusal": failure.status, "reason": str(failure)}
         return await ep.ask(0, "solve")
 
 
@@ -58,7 +58,12 @@ def test_a_refused_token_limit_is_switched_once_and_a_refused_temperature_stops_
         server.calls.clear()
         result = mootlab.run(on(server, temperature=None, concurrency=1, max_tokens=99))
 
-    assert [call.body.get("max_completion_tokens") for call in server.calls] == [None, 99, 99, 99]
+    assert [call.body.get("max_completion_tokens") for call in server.calls if "+ 7" in call.prompt] == [
+        None,
+        99,
+        99,
+        99,
+    ]
     assert set(calls(result).adjustments) == {"max_completion_tokens"}
     assert set(calls(result).reasoning_tokens) == {64}
 
@@ -67,9 +72,9 @@ def test_a_refused_token_limit_is_switched_once_and_a_refused_temperature_stops_
     ("provider", "adjustment"),
     [(Anthropic, "schema_in_prompt"), (TransformersServe, "schema_in_prompt"), (Tgi, "refused_schema_in_prompt")],
 )
-def test_the_schema_goes_in_the_prompt_where_it_is_ignored_or_refused(on, monkeypatch, provider, adjustment):
-    monkeypatch.setenv("THE_KEY", Anthropic.KEY)
+def test_the_schema_goes_in_the_prompt_where_it_is_ignored_or_refused(on, trusted, provider, adjustment):
     with provider() as server:
+        trusted(server, Anthropic.KEY)
         study = on(server, n=40, name=server.card["id"], api_key_env="THE_KEY", concurrency=2)
         result = mootlab.run(study)
         wasted = len([call for call in server.calls if call.body["messages"]]) - 40
@@ -115,7 +120,7 @@ def test_a_refused_system_role_is_folded_into_the_first_turn(on):
         result = mootlab.run(on(server, reciting(("system", "Be a pirate."), ("user", "Ahoy?")), n=1))
 
     assert server.calls[-1].body["messages"] == [{"role": "user", "content": "Be a pirate.\n\nAhoy?"}]
-    assert list(calls(result).adjustments) == ["system_folded"]
+    assert list(calls(result).adjustments) == ["system_folded neutral_sampling"]
     assert json.loads(result.turns.messages[0])[0]["role"] == "system"
 
 
@@ -126,7 +131,7 @@ def test_turns_are_merged_where_roles_must_alternate(on):
 
     assert roles(server.calls[-1]) == ["user", "assistant", "user"]
     assert server.calls[-1].prompt.split() == list("SABCD")
-    assert list(calls(result).adjustments) == ["turns_merged system_folded"]
+    assert list(calls(result).adjustments) == ["system_folded"]
 
 
 def test_a_refused_seed_is_left_out(on):
@@ -219,11 +224,11 @@ def test_refused_tools_fail_alike_online_offline_and_from_the_runs_folder(on, pr
     assert mootlab.run("out", offline=True, overrides={"journal": "empty"}).episodes.equals(result.episodes)
 
 
-def test_a_fault_in_our_tools_is_not_taken_for_a_refusal_of_all_tools(endpoint, study):
+def test_a_fault_in_our_tools_is_given_in_the_servers_words(endpoint, study):
     complaint = {"param": "tools[0].function.parameters", "code": "invalid_function_parameters"}
     endpoint.reply = lambda call: error(400, "Invalid function", **complaint) if "tools" in call.body else None
     result = mootlab.run(study({"act": {"method": "tools_or_not"}}, n=1))
-    assert json.loads(result.episodes.notes[0])["refusal"] == "error"
+    assert "invalid_function_parameters" in result.notes().reason[0]
 
 
 @pytest.mark.parametrize(

@@ -179,3 +179,27 @@ def test_bad_settings_are_refused_before_any_start(on_vllm, settings, message):
     with pytest.raises(InputError, match=message):
         mootlab.run(on_vllm(**settings))
     assert not noted("starts.jsonl")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        {"trust_remote_code": True},
+        {"trust-rem": True},
+        {"dtype": ["auto", "--tru"]},
+        {"config": "more_flags.yaml"},
+        {"tool_parser_plugin": "theirs.py"},
+        {"speculative_config": {"trust_remote_code": True}},
+    ],
+)
+def test_a_study_alone_cannot_make_vllm_run_code(on_vllm, flags):
+    with pytest.raises(InputError, match=r"a study alone cannot set it.*mootlab trust"):
+        mootlab.run(on_vllm(vllm_args=flags))
+    assert not list(Path().glob("*.jsonl"))[1:]  # the questions, and no note of a start
+
+
+def test_remote_code_is_trusted_for_one_model(on_vllm, command):
+    command("trust", "trust_remote_code", "base")
+    assert set(mootlab.run(on_vllm(vllm_args={"trust_remote_code": True})).episodes.status) == {"ok"}
+    with pytest.raises(InputError, match="mootlab trust trust-remote-code other"):
+        mootlab.run(on_vllm(name=weights("other"), vllm_args={"trust_remote_code": True}))

@@ -5,11 +5,10 @@ import logging
 import warnings
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
-from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,15 +16,17 @@ from typing import Any
 import uvloop
 
 from mootlab.analysis.result import Result
-from mootlab.models.journal import Journal
+from mootlab.models.identity import Known
+from mootlab.models.journal import FILE, Journal
 from mootlab.options import Registry
-from mootlab.study import runner, sharded
+from mootlab.study import checks, runner, sharded
 from mootlab.study.matching import matched
 from mootlab.study.runner import Work
-from mootlab.study.schema import Study
-from mootlab.study.tables import restore
+from mootlab.study.schema import JOURNAL, Study
+from mootlab.study.stored import StoredRun
+from mootlab.study.tables import reserved
 from mootlab.tasks.data import load_items
-from mootlab.tasks.items import Item, read_items
+from mootlab.tasks.items import Item
 
 log = logging.getLogger("mootlab")
 warnings.filterwarnings("ignore", "IProgress not found")  # text bars, unlike widgets, also show in a pipeline build
@@ -50,23 +51,34 @@ def run(
 
     Without `out`, the tables last as long as the result does. The replies stay in the journal either way.
     """
-    execute = EXECUTORS[executor]
-    paid: dict[str, int] = {}
-    with prepared(study, overrides, items, replies_from, offline) as work:
-
-        def measure(sized: Study) -> dict[str, float]:
-            measured = Result.temporary(partial(execute, replace(work, study=sized)))
-            paid.update(measured.about["paid"])
-            return measured.summary().tokens.to_dict()
-
-        whole = matched(work.study, measure) if work.study.match_voting else work.study
-        write = partial(execute, replace(work, study=whole, paid=paid))
-        if out is not None:
-            write(Path(out))
-        result = Result.temporary(write) if out is None else Result(out)
+    with prepared(study, overrides, items, list(map(StoredRun, replies_from)), offline) as work:
+        result = perform(work, out, executor)
+    for sentence in filter(
+        None, [checks.reuse(result), *checks.unnamed_models(work.study), *checks.unused_models(result)]
+    ):
+        log.warning("%s", sentence)
     if result.left_to_retry:
         log.warning("%d episodes failed and are left to retry: run the study again.", result.left_to_retry)
     return result
+
+
+def perform(work: Work, out: str | Path | None = None, executor: str = "local") -> Result:
+    execute = EXECUTORS[executor]
+    paid: dict[str, int] = {}
+
+    def measure(sized: Study) -> dict[str, float]:
+        measured = Result.temporary(partial(execute, replace(work, study=sized)))
+        paid.update(measured.about["paid"])
+        return measured.summary().tokens.to_dict()
+
+    inputs = [Path(work.study.data.path).expanduser()] if work.study.data.path else []
+    with nullcontext() if out is None else reserved(Path(out), inputs):
+        whole = matched(work.study, measure) if work.study.match_voting else work.study
+        write = partial(execute, replace(work, study=whole, paid=paid))
+        if out is None:
+            return Result.temporary(write)
+        write(Path(out))
+        return Result(out)
 
 
 @contextmanager
@@ -74,23 +86,37 @@ def prepared(
     study: Source,
     overrides: Mapping[str, Any] | None = None,
     items: Sequence[Item] | None = None,
-    replies_from: Sequence[str | Path] = (),
+    replies_from: Sequence[StoredRun] = (),
     offline: bool = False,
+    moved: Mapping[str, str] | None = None,
 ) -> Iterator[Work]:
-    """The checked study and its items. The replies of earlier runs come before the journal's, and are added to it."""
-    folders = [Path(folder) for folder in replies_from]
+    """The checked study and its items. The replies of earlier runs come before the journal's, and stay out of it.
+
+    `moved` gives the new address of any of those runs' models.
+    """
     if isinstance(study, str | Path) and Path(study).is_dir():
-        folders.insert(0, Path(study))
+        replies_from = [replayed := StoredRun(study), *replies_from]
         if items is None and not any(key.split(".")[0] == "data" for key in overrides or {}):
-            items = read_items(Result(study).folder / "items.parquet")
-        study = Result(study).study
+            items = replayed.read_items()
+        study = study_of(replayed)
     resolved = Study.read(study, overrides)
     items = load_items(resolved.data) if items is None else items
+    checks.require_roles(resolved, items)
+    if not offline or resolved.trained_questions == "skip":
+        items = checks.held_out(resolved, items)
     with TemporaryDirectory() as scratch:
-        for folder, place in product(folders, [scratch, resolved.journal]):
-            with closing(Journal(Path(place))) as journal:
-                restore(folder, journal, [item.id for item in items])
-        yield Work(resolved, items, offline, Path(scratch) if folders else None)
+        with closing(Journal(Path(scratch))) as recording:
+            for earlier in replies_from:
+                recording.restore(earlier.replies([item.id for item in items]))
+                for address, identity in earlier.about.get("identities", {}).items():
+                    recording.save_model(Known(identity, [address, (moved or {}).get(address, address)]), latest=False)
+        yield Work(resolved, items, offline, Path(scratch) if replies_from else None)
+
+
+def study_of(run: StoredRun) -> dict[str, Any]:
+    """A run may be someone else's, so the journal that it names counts only if it is there."""
+    journal = run.study.get("journal", JOURNAL)
+    return run.study | {"journal": journal if Path(journal, FILE).is_file() else JOURNAL}
 
 
 def wait_for(work: Coroutine[Any, Any, Any]) -> Any:

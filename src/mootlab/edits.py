@@ -7,6 +7,7 @@ from mootlab.options import Options
 
 class Edits(Options):
     item: str
+    of: str = ""  # the condition whose episode this is, and whose tools' results it keeps
     replace: dict[str, str] = {}  # turn id -> the text that stands in for its reply
     drop: list[str] = []  # turns that are never said
     resample: NonNegativeInt = 0  # other than 0: the calls that follow the position `after` get new seeds

@@ -4,6 +4,8 @@ import asyncio
 import json
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,19 +16,22 @@ import numpy as np
 from pydantic import BaseModel
 
 from mootlab.edits import NO_EDITS, Edits
-from mootlab.errors import EpisodeFailed, InputError
-from mootlab.models.calls import Completion, Message, Request
+from mootlab.errors import Crashed, EpisodeFailed, InputError
+from mootlab.models.calls import CRASHED, REFUSED, Completion, Message, Request, storable
 from mootlab.models.pool import Pool
 from mootlab.models.spec import ModelSpec
 from mootlab.prompts import Prompts
 from mootlab.replies import Answer, Bounds, bounded, parse, schema_for
-from mootlab.seeds import seed_for, stream
+from mootlab.seeds import digest, seed_for, stream
 from mootlab.tasks.grading import canonical, worded
 from mootlab.tasks.items import Item
+from mootlab.tasks.matching import is_right
+from mootlab.tasks.metrics.refusal import REFUSAL, as_refusal
 
 T = TypeVar("T")
 Agent = int | str  # a seat, or a role such as "judge"
 NOTHING = Completion()
+_graders = ThreadPoolExecutor(64)  # most only wait for the algebra
 
 
 @dataclass(slots=True)
@@ -79,6 +84,7 @@ class Setup:
     max_tokens: int | None = None
     edits: Edits | None = None
     answers: Sequence[str] = ()  # the references of the study's items
+    condition: str = ""
 
 
 # The branch of `each` that is running, and a count of its steps. It orders turns by structure, not by timing.
@@ -94,6 +100,7 @@ class Episode:
         self.turns: list[Turn] = []
         self.notes: dict[str, Any] = {}  # stored with the episode, as JSON
         self.personas: dict[Agent, str] = {}  # added to the end of each prompt that the agent is asked
+        self.effects: dict[str, Completion] = {}  # by key
         self.used_oracle = False
         self.finished = asyncio.Event()
         self._item, self._setup, self._before = item, setup, before
@@ -170,6 +177,8 @@ class Episode:
             request = Request(turn.messages, seed, schema, tools, question.id)
             turn.key, turn.completion = await self._setup.pool.complete(spec, request)
             self.turns.append(turn)
+            if question.kind == "math" and reply and turn.completion.status == "ok":
+                await off_the_loop(self._do_the_algebra, turn.completion.text, reply)
             reason = self._read(turn, reply, check)
             self._spend(tokens=charged * (turn.completion.prompt_tokens + turn.completion.completion_tokens))
             if reason is None:
@@ -191,6 +200,27 @@ class Episode:
             self._accept(turn, reply)
             self.turns.append(turn)
         return turn
+
+    async def effect(self, source: str, act: Callable[[], Awaitable[str]], *position: object) -> str:
+        """The text that something outside the models gives, such as a real tool, or the ValueError that it raises.
+
+        It is recorded for this episode and `position`. `act` runs only online, and again only if `source` changes.
+        """
+
+        async def outcome() -> Completion:
+            try:
+                return Completion(text=storable(await act()))
+            except ValueError as error:
+                if isinstance(error, InputError):
+                    raise
+                return Completion(error=storable(str(error)) or " ", adjustments=CRASHED * isinstance(error, Crashed))
+
+        condition = self._setup.edits.of if self._setup.edits and self._setup.edits.of else self._setup.condition
+        key = effect_key((condition, self.question.id, self.seed, self.perm_seed), *position)
+        recorded = self.effects[key] = await self._setup.pool.effect(key, source, outcome)
+        if recorded.error:
+            raise ValueError(recorded.error)
+        return recorded.text
 
     def amend(self, turn: Turn, **fields: Any) -> None:
         """Change fields of a reply before others see it. The turn's text stays what the model wrote."""
@@ -294,7 +324,11 @@ class Episode:
     def _read(self, turn: Turn, reply: type[BaseModel] | None, check: Callable[[Any], object] | None) -> str | None:
         """Fill in the turn from its completion. Returns the reason for asking again, if there is one."""
         turn.status, text = turn.completion.status, turn.completion.text
-        if not turn.ok:
+        if turn.completion.error:
+            turn.notes["error"] = turn.completion.error
+        if turn.status == REFUSED:
+            self._accept_refusal(turn, reply)
+        if turn.completion.status != "ok":
             return None
         try:
             if turn.completion.tool_calls:
@@ -319,6 +353,21 @@ class Episode:
             turn.answer, turn.said = answer, worded(answer, self.question, str(said))
         turn.reply = reply
 
+    def _accept_refusal(self, turn: Turn, reply: type[BaseModel] | None) -> None:
+        """To an open question a refusal is an answer, and all refusals are the same one, so that they vote together."""
+        text = turn.completion.text
+        if self.question.kind == "text" and (reply is None or "answer" in reply.model_fields):
+            with suppress(ValueError):
+                turn.reply = reply.model_validate({"reasoning": "", "answer": as_refusal(text)}) if reply else text
+                turn.status, turn.answer, turn.said = "ok", self.read(REFUSAL), as_refusal(text)
+                turn.notes["refused"] = True
+
+    def _do_the_algebra(self, text: str, reply: type[BaseModel]) -> None:
+        """Its results are cached, so that reading and scoring the reply then hold nothing up."""
+        with suppress(ValueError):
+            if (said := getattr(parse(text, reply), "answer", None)) is not None:
+                is_right(self.read(str(said)), self._item)
+
     def _spend(self, calls: int = 0, tokens: int = 0) -> None:
         self._calls += calls
         self._tokens += tokens
@@ -328,3 +377,13 @@ class Episode:
         # Tokens are checked only where branches join: inside them, the total depends on timing.
         if max_tokens and self._tokens > max_tokens and _branch.get() is None:
             raise EpisodeFailed("budget", f"it used more than {max_tokens} tokens")
+
+
+def effect_key(episode: tuple[str, str, int, int], *position: object) -> str:
+    """`episode` is a condition, an item, a seed and a permutation seed."""
+    return digest("effect", episode, position)
+
+
+async def off_the_loop(function: Callable[..., T], *arguments: object) -> T:
+    """For algebra and metrics, which may take seconds."""
+    return await asyncio.wrap_future(_graders.submit(function, *arguments))

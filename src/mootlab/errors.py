@@ -28,6 +28,10 @@ class EpisodeFailed(MootlabError):
         self.status = status
 
 
+class Crashed(ValueError):
+    """A function of the user's broke down, and may work if it is run again."""
+
+
 def unknown(what: str, name: object, known: Iterable[str]) -> str:
     """Word the refusal of a name, with the nearest known one."""
     known = sorted(known)

@@ -10,9 +10,9 @@ import pandas as pd
 from mootlab.analysis.display import Transcript, side_by_side
 from mootlab.analysis.result import Result
 from mootlab.analysis.statistics import paired
-from mootlab.api import run
+from mootlab.api import perform, prepared, study_of
 from mootlab.errors import InputError, RunStopped, unknown
-from mootlab.tasks.items import read_items
+from mootlab.study.schema import Study
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def fork(
             raise InputError(unknown(what, name, origin.turns[what].unique()))
     changed = origin.edited(replace=texts, drop=dropped)
     changed["models"] = changed["models"] | swapped
-    rerun, episodes = origin.rerun({"original": origin.condition, "fork": changed})
+    rerun, episodes = origin.rerun({"original": origin.edited(drop=[]), "fork": changed})
     return Fork(rerun, *(Transcript.of(rerun, int(episodes.episode[name])) for name in ("original", "fork")))
 
 
@@ -119,19 +119,26 @@ class _Origin:
         earlier = self.condition.get("edits") or {"replace": {}, "drop": []}
         edits["drop"] = [turn for turn in earlier["drop"] if turn not in edits.get("replace", {})] + edits["drop"]
         edits["replace"] = earlier["replace"] | edits.get("replace", {})
-        return self.condition | {"edits": earlier | {"item": self.row.item_id, **edits}}
+        original = earlier.get("of") or self.row.condition
+        return self.condition | {"edits": earlier | {"item": self.row.item_id, "of": original, **edits}}
 
     def rerun(self, conditions: dict[str, Any]) -> tuple[Result, pd.DataFrame]:
         """The new run, and its episodes on this item by condition. Earlier items of the group are replayed too."""
         row = self.row
-        group = [item for item in read_items(self._result.folder / "items.parquet") if item.cluster == row.cluster]
+        every = self._result.read_items()
+        cluster = next(item.cluster for item in every if item.id == row.item_id)
+        group = [item for item in every if item.cluster == cluster]
         items = group[: [item.id for item in group].index(row.item_id) + 1]
-        study = self._result.study | {
+        study = study_of(self._result) | {
             "conditions": conditions,
             "seeds": int(row.seed),
             "perm_seeds": int(row.perm_seed),
         }
-        rerun = run(study, overrides=self._overrides, items=items, replies_from=[self._result.folder])
+        servers = {key: value for key, value in (self._overrides or {}).items() if key.endswith(".base_url")}
+        before, after = (Study.read(study, changes).specs for changes in ({}, servers))
+        moved = {old.address: new.address for old, new in zip(before, after, strict=False)}
+        with prepared(study, self._overrides, items, [self._result], moved=moved) as work:
+            rerun = perform(work)
         if rerun.left_to_retry:
             raise RunStopped(f"The fork failed: {rerun.episodes.error.dropna().iloc[0]}")
         return rerun, rerun.episodes[rerun.episodes.item_id == row.item_id].set_index("condition")

@@ -42,6 +42,11 @@ def explain(error: ValidationError) -> str:
     return "; ".join(complaints)
 
 
+def is_ours(part: object) -> bool:
+    """Whether a method or a part comes with Mootlab, so that what it asks for is known."""
+    return getattr(getattr(part, "func", part), "__module__", "").startswith("mootlab.")
+
+
 class Registry(dict[str, T], Generic[T]):
     """Parts that a study names, and that users can add to."""
 

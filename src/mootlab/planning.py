@@ -14,16 +14,17 @@ import pandas as pd
 from mootlab.analysis.result import Result
 from mootlab.analysis.statistics import detectable
 from mootlab.api import Source, prepared, wait_for
-from mootlab.models.calls import Completion, Request
+from mootlab.models.calls import EFFECT, Completion, Request
 from mootlab.models.invent import invent
 from mootlab.models.journal import Journal
 from mootlab.models.pool import Pool
 from mootlab.models.spec import ModelSpec
+from mootlab.study import checks
 from mootlab.study.matching import matched
 from mootlab.study.runner import Work, grouped, play, references_of
 from mootlab.study.schema import Study
 from mootlab.study.spending import price_of
-from mootlab.tasks.items import Item
+from mootlab.tasks.items import Item, same_questions
 
 REHEARSED_GROUPS = 100
 CHARS_PER_TOKEN, WORDS_PER_FIELD = 4, 60
@@ -40,6 +41,7 @@ class Plan:
     completion_tokens: int
     cost: float | None  # None if a price is missing
     questions: int
+    warnings: list[str]
 
     def __repr__(self) -> str:
         prompts = "\n\n".join(f"--- {step} ---\n{text}" for step, text in self.prompts.items())
@@ -53,11 +55,11 @@ class Plan:
             f"Replies that the journal lacks are taken to have {WORDS_PER_FIELD} words in each free-text field.\n"
             f"With n = {self.questions:,}, the smallest detectable difference between two conditions that differ "
             f"in score on some questions: {' of them; '.join(gaps)}."
-        )
+        ) + "".join(f"\n{warning}" for warning in self.warnings)
 
 
 def plan(study: Source, *, overrides: Mapping[str, Any] | None = None) -> Plan:
-    """No model or server is contacted. A large study is rehearsed on evenly spread items, and scaled up."""
+    """It contacts nothing and writes nothing. A large study is rehearsed on evenly spread items, and scaled up."""
     with prepared(study, overrides) as work:
         resolved, items, groups = work.study, work.items, grouped(work.items)
         sample = [item for group in groups[:: math.ceil(len(groups) / REHEARSED_GROUPS)] for item in group]
@@ -65,24 +67,32 @@ def plan(study: Source, *, overrides: Mapping[str, Any] | None = None) -> Plan:
             resolved = matched(resolved, lambda sized: _rehearse(sized, sample, work).summary().tokens.to_dict())
         rehearsal = _rehearse(resolved, sample, work)
     scale, tokens = len(items) / len(sample), ["prompt_tokens", "completion_tokens"]
-    turns = rehearsal.turns.dropna(subset="key").drop_duplicates("key")
+    turns = (
+        rehearsal.table("turns", ["episode", "turn", "step", "key", "model", *tokens])
+        .dropna(subset="key")
+        .drop_duplicates("key")
+    )
     owed = turns[turns.key.isin(rehearsal.calls.key[rehearsal.calls.served == MADE_UP])]
     by_model = owed.groupby("model")[tokens].sum() * scale
     prices = [price_of(label, resolved.prices) for label in by_model.index]
     costs = [price.of(*row) for price, row in zip(prices, by_model.to_numpy(), strict=True) if price]
     return Plan(
-        {
-            turn.step: "\n\n".join(message.get("content") or "" for message in json.loads(turn.messages))
-            for turn in turns.drop_duplicates("step").head(4).itertuples()
-        },
+        {turn.step: _prompt(rehearsal, turn) for turn in turns.drop_duplicates("step").head(4).itertuples()},
         (rehearsal.episodes.groupby("condition", sort=False)[["calls", *tokens]].sum() * scale).round().astype(int),
         round(len(turns) * scale),
         round((len(turns) - len(owed)) * scale),
         round(by_model.prompt_tokens.sum()),
         round(by_model.completion_tokens.sum()),
         sum(costs) if len(costs) == len(prices) else None,
-        len(groups),
+        len(groups) - len(same_questions(items)),
+        [*checks.unnamed_models(resolved), *checks.unused_models(rehearsal)],
     )
+
+
+def _prompt(rehearsal: Result, turn: Any) -> str:
+    only = [("episode", "==", turn.episode), ("turn", "==", turn.turn)]
+    messages = json.loads(rehearsal.table("turns", ["messages"], only).messages[0])
+    return "\n\n".join(message.get("content") or "" for message in messages)
 
 
 def _rehearse(study: Study, sample: list[Item], work: Work) -> Result:
@@ -99,6 +109,9 @@ class _Rehearsal(Pool):
 
     async def identity(self, spec: ModelSpec) -> dict[str, Any]:
         return self.journal.identity(spec.address) or {"unseen": spec.address}
+
+    def missing_effect(self, source: str) -> Completion:
+        return Completion(EFFECT, invent({}, Random(source), WORDS_PER_FIELD))
 
     def missing(self, key: str, spec: ModelSpec, request: Request) -> Completion:
         schema = json.loads(request.schema or "{}")

@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from mootlab.models.calls import storable
+from mootlab.models.calls import storable_json
 from mootlab.options import explain
 
 R = TypeVar("R", bound=BaseModel)
@@ -130,6 +130,6 @@ def json_object(text: str) -> dict[str, Any]:
                 text = _TRAILING_COMMA.sub(r"\1", text)
                 found, end = _decode(text)
             if "\\ud" in text.lower():
-                found = json.loads(storable(json.dumps(found, ensure_ascii=False)))
+                found = storable_json(found)
         text = text[end:]
     return found

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from pathlib import Path
 from string import ascii_uppercase
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Self
@@ -20,6 +19,7 @@ from mootlab.analysis.turn_card import Row, cards_for, checksum, clipped, plain,
 from mootlab.analysis.turn_grid import lay_out
 from mootlab.errors import InputError
 from mootlab.models.spec import ModelSpec
+from mootlab.tasks.spec import data_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -199,7 +199,7 @@ def _study(study: Mapping[str, Any]) -> Markup:
     model, data = study.get("model") or {}, study["data"]
     default = ModelSpec().model_dump()
     changed = {key: value for key, value in model.items() if value != default.get(key) or key == "temperature"}
-    source = data.get("name") or Path(data.get("path") or "given items").name
+    source = data_name({key: data.get(key) for key in ("name", "path")})
     facts = [
         ("Model", ModelSpec.model_construct(**model).label, _given(changed, "name")),
         *((f"Model “{name}”", "", changes) for name, changes in study.get("models", {}).items()),

@@ -4,6 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +16,20 @@ import pyarrow.compute as pc
 from mootlab.analysis.result import Result
 from mootlab.analysis.states import KEYS
 from mootlab.errors import InputError
+from mootlab.models.identity import fingerprint
 from mootlab.study.matching import POOL
-from mootlab.study.tables import RETRY, RunWriter, batches
-from mootlab.tasks.items import Item, read_items
+from mootlab.study.tables import RETRY, RunWriter
+from mootlab.tasks.items import Item
 
 # These change how a model is reached, not what it says.
 OPERATIONAL = {
     "base_url", "api_key_env", "concurrency", "timeout", "retries", "requests_per_minute", "tokens_per_minute",
 }  # fmt: skip
+OUTCOME = ["answer", "score", "status", "prompt_tokens", "completion_tokens"]
 
 
 def merge(runs: Sequence[Result], out: Path) -> None:
-    """A condition keeps its name if it is the same in every run; otherwise each variant gains its run's name.
+    """A condition keeps its name if its settings and outcomes agree in every run; else each variant gains its run's.
 
     An episode that several runs share is counted once.
     """
@@ -44,15 +47,16 @@ def merge(runs: Sequence[Result], out: Path) -> None:
             numbers = np.full(run.episodes.episode.max() + 1, -1)
             numbers[kept.episode[kept.run == number]] = kept.index[kept.run == number]
             for table in ("episodes", "turns"):
-                for batch in batches(run.folder, table):
+                for batch in run.batches(table):
                     writer.add_table(table, _relabelled(batch, numbers, renamed))
-            for batch in batches(run.folder, "calls"):
+            for batch in run.batches("calls"):
                 writer.add_table("calls", batch.filter([key not in keys for key in batch["key"].to_pylist()]))
                 keys.update(batch["key"].to_pylist())
             paid.update(run.about["paid"])
         identities = {address: found for run in runs for address, found in run.about.get("identities", {}).items()}
         study = runs[0].study | {"conditions": conditions, "prompts": {}}
-        writer.finish(study | _shared_models(runs), items, paid=paid, identities=identities)
+        origins = {name: [number for number, own in enumerate(names) if name in own.values()] for name in conditions}
+        writer.finish(study | _shared_models(runs), items, paid=paid, identities=identities, origins=origins)
 
 
 def _kept(runs: Sequence[Result], names: list[dict[str, str]]) -> pd.DataFrame:
@@ -90,20 +94,46 @@ def _names(runs: Sequence[Result], settings: list[dict[str, dict[str, Any]]]) ->
         if name.startswith(POOL):  # each run sized its own, but all draw the same samples
             condition = condition | {"agents": None}
         model = {key: value for key, value in condition["model"].items() if key not in OPERATIONAL}
-        weights = list(run.about.get("identities", {}).values())[:1]
+        weights = list(map(fingerprint, run.about.get("identities", {}).values()))[:1]
         return repr((condition | {"model": model}, run.study.get("models"), weights))
 
-    variants: dict[str, dict[str, str]] = defaultdict(dict)
-    for run, own in zip(runs, settings, strict=True):
+    variants: dict[str, list[_Variant]] = defaultdict(list)
+    labels: list[dict[str, str]] = [{} for _ in runs]
+    for run, own, labelled in zip(runs, settings, labels, strict=True):
         for name, condition in own.items():
-            variants[name].setdefault(essence(run, name, condition), _label(run, runs))
-    return [
-        {
-            name: f"{name} ({variants[name][essence(run, name, own[name])]})" if len(variants[name]) > 1 else name
-            for name in own
-        }
-        for run, own in zip(runs, settings, strict=True)
-    ]
+            code = run.about.get("code", {}).get(condition["method"])
+            new = _Variant(_label(run, runs), essence(run, name, condition), code, _outcomes(run, name))
+            if same := next((variant for variant in variants[name] if variant.admits(new)), None):
+                same.outcomes = new.outcomes | same.outcomes
+            else:
+                variants[name].append(new)
+            labelled[name] = (same or new).label
+    return [{name: f"{name} ({own[name]})" if len(variants[name]) > 1 else name for name in own} for own in labels]
+
+
+@dataclass
+class _Variant:
+    """A condition as some of the runs have it."""
+
+    label: str
+    settings: str
+    code: str | None  # of a method of the user's
+    outcomes: dict[tuple[Any, ...], tuple[Any, ...]]  # by item and seeds
+
+    def admits(self, other: "_Variant") -> bool:
+        """Episodes that both have must have come out alike. Without any, the code must not have changed."""
+        shared = self.outcomes.keys() & other.outcomes.keys()
+        alike = all(self.outcomes[key] == other.outcomes[key] for key in shared)
+        edited = None not in (self.code, other.code) and self.code != other.code
+        return self.settings == other.settings and (alike if shared else not edited)
+
+
+def _outcomes(run: Result, name: str) -> dict[tuple[Any, ...], tuple[Any, ...]]:
+    """Of the finished episodes. Pools differ in size, so theirs are those of their first samples."""
+    own = pc.field("condition") == name
+    table, wanted = ("turns", pc.field("agent") == "0") if name.startswith(POOL) else ("episodes", own)
+    rows = run.read(table, [*KEYS, *OUTCOME], own & wanted & ~pc.field("status").isin(RETRY))
+    return {row[: len(KEYS)]: row[len(KEYS) :] for row in zip(*rows.to_pydict().values(), strict=True)}
 
 
 def _label(run: Result, runs: Sequence[Result]) -> str:
@@ -113,7 +143,7 @@ def _label(run: Result, runs: Sequence[Result]) -> str:
 def _items(runs: Sequence[Result]) -> list[Item]:
     items: dict[str, Item] = {}
     for run in runs:
-        for item in read_items(run.folder / "items.parquet"):
+        for item in run.read_items():
             known = items.setdefault(item.id, item)
             if (known.question, known.references) != (item.question, item.references):
                 raise InputError(

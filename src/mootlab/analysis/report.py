@@ -7,8 +7,10 @@ from pathlib import Path
 from mootlab.analysis import debates
 from mootlab.analysis.paper import Paper
 from mootlab.analysis.result import Result
-from mootlab.analysis.section import VIEWER, Section
+from mootlab.analysis.section import VIEWER, Section, unlisted
 from mootlab.analysis.viewer import write_viewer
+from mootlab.storage import publishing
+from mootlab.study.checks import unused_models
 
 VIEWED_TURNS = 15_000  # rendering more would take longer than the rest of a large report
 
@@ -39,11 +41,17 @@ def _methods(result: Result) -> set[str]:
 def report(result: Result, out: str | Path) -> Path:
     """Write report.html and the page of episodes that it links to, with every figure and table beside them."""
     folder, parts = Path(out), sections(result)
-    for name, part in parts.items():
-        part.save(folder if name == "verdict" else folder / name)
-    write_viewer(result, folder / VIEWER, VIEWED_TURNS)
-    write_metrics(result, folder / "metrics.json")
-    return Paper("Mootlab report", parts).write_page(folder / "report.html")
+    for sentence in unused_models(result):
+        next(iter(parts.values())).say(sentence, finding=True)
+    earlier = [file for place in (folder, *(folder / name for name in FAMILIES)) for file in unlisted(place)]
+    pages = [folder / name for name in ("report.html", VIEWER, "metrics.json")]
+    with publishing(folder, earlier and earlier + pages) as staged:
+        for name, part in parts.items():
+            part.write(staged if name == "verdict" else staged / name)
+        write_viewer(result, staged / VIEWER, VIEWED_TURNS)
+        write_metrics(result, staged / "metrics.json")
+        Paper("Mootlab report", parts).write_page(staged / "report.html")
+    return folder / "report.html"
 
 
 def write_metrics(result: Result, path: Path) -> None:

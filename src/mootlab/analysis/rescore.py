@@ -16,7 +16,7 @@ from mootlab.methods.registry import METHODS
 from mootlab.replies import Answer, json_object, parse
 from mootlab.storage import replacing
 from mootlab.tasks.grading import canonical, score, worded
-from mootlab.tasks.items import Item, read_items
+from mootlab.tasks.items import Item, same_questions
 from mootlab.tasks.metrics import METRICS, measure
 
 FORMAT = 1
@@ -70,7 +70,7 @@ def rescore(
     """
     names = list(dict.fromkeys(map(METRICS.known, [metrics] if isinstance(metrics, str) else metrics)))
     result = run if isinstance(run, Result) else Result(run)
-    items = {item.id: item for item in read_items(result.folder / "items.parquet")}
+    items = {item.id: item for item in result.read_items()}
     episodes = _rows(result.table("episodes", [*LABELS, "method", *READING, "score"]))
     answering = _answering_turns(result, with_text=regrade) if turns or regrade else []
     if regrade:
@@ -103,7 +103,9 @@ def _read_again(episodes: list[Row], turns: list[Row], items: dict[str, Item]) -
         if turn["status"] in ("ok", "unreadable"):
             spoken.setdefault(turn["episode"], []).append(turn)
             item, fields = items[turn["item_id"]], json_object(text)
-            if notes.get("amended") or (fields and turn["status"] == "ok" and "answer" not in map(str.lower, fields)):
+            if notes.keys() & {"amended", "refused"} or (
+                fields and turn["status"] == "ok" and "answer" not in map(str.lower, fields)
+            ):
                 continue  # its answer is the method's doing, not the text's
             # Only maths and text keep the answer's own words, as the method's type of reply gave them.
             kept = turn["response"] if item.question.kind in ("math", "text") else None
@@ -146,11 +148,13 @@ def _scores_itself(row: Row) -> bool:
 class _Scorer:
     def __init__(self, items: dict[str, Item], metrics: list[str]) -> None:
         self._items, self._metrics = items, metrics
+        repeats = same_questions(list(items.values()))
+        self._clusters = {item.id: repeats.get(item.cluster, item.cluster) for item in items.values()}
         self._known: dict[tuple[str, str | None, str | None], Row] = {}
         self.values: dict[str, str] = {}  # each column, and the metric that gives it
 
     def table(self, rows: list[Row]) -> pd.DataFrame:
-        scored = [row | {"cluster": self._items[row["item_id"]].cluster} | self._scores(row) for row in rows]
+        scored = [row | {"cluster": self._clusters[row["item_id"]]} | self._scores(row) for row in rows]
         empty = [*LABELS, *PLACE, *READING, "cluster", "old_answer", "old_score", "score"]
         return pd.DataFrame(scored, columns=None if scored else empty).astype({"old_score": float, "score": float})
 

@@ -10,11 +10,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pyarrow.parquet as pq
-
 from mootlab.errors import InputError
-from mootlab.study.files import read_yaml
-from mootlab.study.tables import RETRY, read_about
+from mootlab.study.stored import StoredRun
+from mootlab.study.tables import RETRY
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,12 +22,8 @@ if TYPE_CHECKING:
     from mootlab.analysis.verdict import Comparison
 
 
-class Result:
+class Result(StoredRun):
     """Tables are read when first used."""
-
-    def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder).absolute()
-        self.about = read_about(Path(folder))
 
     @classmethod
     def temporary(cls, write: Callable[[Path], None]) -> "Result":
@@ -40,11 +34,6 @@ class Result:
         write(folder)
         cls.__init__(result, folder)
         return result
-
-    @cached_property
-    def study(self) -> dict[str, Any]:
-        """The resolved study. It is plain data, so a run opens without the code of its methods."""
-        return read_yaml(self.folder / "resolved.yaml")
 
     @cached_property
     def episodes(self) -> "pd.DataFrame":
@@ -69,7 +58,7 @@ class Result:
 
     def table(self, name: str, columns: list[str] | None = None, filters: list[Any] | None = None) -> "pd.DataFrame":
         """Part of a table. The text of `turns` is most of a large run, so name the columns that you need."""
-        return pq.read_table(self.folder / f"{name}.parquet", columns=columns, filters=filters).to_pandas()
+        return self.read(name, columns, filters).to_pandas()
 
     def notes(self) -> "pd.DataFrame":
         """The episodes, with a column for each thing that their methods noted."""

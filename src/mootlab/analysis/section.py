@@ -12,7 +12,8 @@ from markupsafe import Markup
 from mootlab.analysis.display import TEMPLATES
 from mootlab.analysis.output import Plot, save
 from mootlab.analysis.result import Result
-from mootlab.storage import require_format, write_json
+from mootlab.storage import MANIFEST, publishing, require_format, write_json
+from mootlab.tasks.spec import data_name
 
 VIEWER = "episodes.html"  # the page that a report's numbers link to
 FILE, FORMAT = "section.json", 1
@@ -76,10 +77,14 @@ class Section:
         return Markup(TEMPLATES.get_template("section.html").render(section=self))
 
     def save(self, folder: Path) -> None:
+        """It takes the place of all that an earlier section wrote there."""
+        with publishing(folder, unlisted(folder)) as staged:
+            self.write(staged)
+
+    def write(self, folder: Path) -> None:
         save(folder, self.files)
-        write_json(
-            folder / FILE, {"format": FORMAT} | {key: kept for key, kept in vars(self).items() if key != "files"}
-        )
+        kept = {key: value for key, value in vars(self).items() if key != "files"}
+        write_json(folder / FILE, {"format": FORMAT} | kept)
 
     def _add(self, name: str, part: Plot | pd.DataFrame, caption: str, **shown: Any) -> None:
         if self.files.setdefault(name, part) is not part:
@@ -88,6 +93,15 @@ class Section:
 
     def _repr_html_(self) -> str:
         return f"<style>{TEMPLATES.get_template('report.css').render()}</style>{self.html()}"
+
+
+def unlisted(folder: Path) -> list[Path]:
+    """The files of a section that was saved with no manifest, as format 1 was. Some tables are not among its blocks."""
+    if not (folder / FILE).is_file() or (folder / MANIFEST).exists():
+        return []
+    names = {block["name"] for block in Section.read(folder).blocks if "name" in block}
+    names |= {table.stem for table in folder.glob("*.tex") if table.with_suffix(".csv").exists()}
+    return [folder / FILE, *(folder / f"{name}.{kind}" for name in names for kind in ("png", "pdf", "csv", "tex"))]
 
 
 def provenance(result: Result) -> str:
@@ -99,12 +113,6 @@ def provenance(result: Result) -> str:
         f"Model: {models}. Data: {data_name(result.study['data'])}. "
         f"Items: {episodes.item_id.nunique():,}. Seeds: {episodes.seed.nunique()}."
     )
-
-
-def data_name(data: dict[str, Any]) -> str:
-    name = data.get("name") or Path(data.get("path") or "given items").name
-    short = data.get("max_chars") and f"at most {data['max_chars']:,} characters"
-    return ", ".join(filter(None, [name, data.get("split"), short]))
 
 
 def _shown(column: pd.Series) -> list[str]:

@@ -7,7 +7,6 @@ from functools import cached_property, lru_cache
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from mootlab.analysis.result import Result
 from mootlab.methods.voting import lots
@@ -16,6 +15,7 @@ from mootlab.study.tables import RETRY
 
 KEYS = ["item_id", "seed", "perm_seed"]
 CAUSES = ["unreadable", "truncated", "errors", "ties"]
+DECLINED = ["overflow", "filtered", "rejected", "refused"]
 
 
 @dataclass
@@ -64,7 +64,7 @@ class States:
             tokens=total(turns.prompt_tokens + turns.completion_tokens),
             unreadable=total(turns.status == "unreadable") > 0,
             truncated=total(turns.status == "truncated") > 0,
-            errors=total(turns.status.isin(["overflow", "filtered"])) > 0,
+            errors=total(turns.status.isin(DECLINED)) > 0,
             ties=ties,
             unfinished=self.episodes.status.isin(RETRY),
         )
@@ -106,9 +106,7 @@ def _states(result: Result) -> Iterator[tuple[str, States]]:
     for name, episodes in result.episodes.groupby("condition", sort=False):
         wanted = (pc.field("condition") == name) & pc.utf8_is_digit(pc.field("agent"))
         wanted &= pc.field("answer").is_valid() | (pc.field("status") != "ok")
-        table = pq.read_table(
-            result.folder / "turns.parquet", columns=[*columns, "prompt_tokens", "completion_tokens"], filters=wanted
-        )
+        table = result.read("turns", [*columns, "prompt_tokens", "completion_tokens"], wanted)
         turns = table.set_column(1, "agent", table["agent"].cast("int32")).to_pandas(categories=["status", "answer"])
         if turns.answer.notna().any():
             condition = result.study["conditions"][name]
@@ -148,7 +146,7 @@ def outcomes(episodes: pd.DataFrame) -> pd.DataFrame:
         tokens=episodes.prompt_tokens + episodes.completion_tokens,
         unreadable=(episodes.unreadable > 0) | (episodes.status == "unreadable"),
         truncated=episodes.truncated > 0,
-        errors=failed | (episodes.overflow + episodes.filtered > 0),
+        errors=failed | (episodes[DECLINED].sum(axis="columns") > 0),
         ties=episodes.tie,
         unfinished=episodes.status.isin(RETRY),
     )

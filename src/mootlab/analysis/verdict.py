@@ -139,7 +139,12 @@ def pool_for(result: Result, name: str) -> str | None:
         and conditions[other].get("models") in ({}, None, conditions[name].get("models"))
         and len(wanted.merge(states.episodes[KEYS])) == len(wanted)
     ]
-    return max(pools, key=lambda other: result.states[other].agents, default=None)
+    origins = result.about.get("origins", {})  # of runs that are read together, a debate's own comes first
+
+    def rank(other: str) -> tuple[bool, int]:
+        return bool(set(origins.get(other, ())) & set(origins.get(name, ()))), result.states[other].agents
+
+    return max(pools, key=rank, default=None)
 
 
 def _against_baselines(result: Result, name: str) -> Iterator[Comparison]:

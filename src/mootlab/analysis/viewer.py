@@ -30,6 +30,7 @@ from mootlab.storage import replacing
 
 log = logging.getLogger("mootlab")
 
+TOKENS_PER_TURN = 1000  # a turn with a longer prompt counts as several
 TURNS_PER_JOB, JOBS_PER_READ, MAX_WORKERS = 1000, 16, 8
 PACK_CHARACTERS = 1_000_000  # of HTML; about as much is unpacked to open one episode
 MAX_MEGABYTES = 250  # of packed episodes; later ones are listed without their turns
@@ -70,7 +71,7 @@ def write_viewer(result: Result, path: str | Path, most_turns: float = math.inf)
     path = Path(path)
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise InputError(f"The viewer is one HTML file, so {path} cannot be its name. Try viewer.html.")
-    episodes, turns = result.episodes.sort_values("episode"), result.table("turns", COLUMNS)
+    episodes, turns = result.episodes.sort_values("episode"), result.table("turns", [*COLUMNS, "prompt_tokens"])
     script = asset("viewer.js")
     page = TEMPLATES.get_template("viewer.html").generate(
         conditions=episodes.condition.unique(),
@@ -110,7 +111,8 @@ def _packs(result: Result, episodes: pd.DataFrame, turns: pd.DataFrame, most_tur
     """The episodes in order, until the page is full. Text is read a part at a time, and rendered on several cores."""
     items = {item["item_id"]: item for item in records(result.items)}
     hues = _hues(episodes, turns)
-    sizes = turns.episode.value_counts().reindex(episodes.episode, fill_value=0) + 1
+    weights = (turns.prompt_tokens // TOKENS_PER_TURN).clip(lower=1)
+    sizes = weights.groupby(turns.episode).sum().reindex(episodes.episode, fill_value=0) + 1
     episodes = episodes.assign(job=sizes.cumsum().to_numpy() // TURNS_PER_JOB)
     if len(shown := episodes[episodes.job * TURNS_PER_JOB <= most_turns]) < len(episodes):
         log.warning("Episodes after %d are listed without their turns; `mootlab view` has them.", shown.episode.max())

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from mootlab.cli import app
+from mootlab.errors import InputError
 
 data = typer.Typer(help="List data sets, and save them for use offline.", no_args_is_help=True, rich_markup_mode=None)
 app.add_typer(data, name="data")
@@ -40,7 +41,7 @@ def get(
     from mootlab.methods import load_built_in
     from mootlab.study.files import overridden, parse_overrides
     from mootlab.tasks.data import DataSpec, load_items
-    from mootlab.tasks.items import write_items
+    from mootlab.tasks.items import holds_items, write_items
     from mootlab.tasks.origins import copy_name
     from mootlab.tasks.overview import overview
 
@@ -49,6 +50,8 @@ def get(
     spec = DataSpec.parse(overridden({"name": name, "split": split, "path": path}, changes), "data")
     items = load_items(spec)
     file = out if out.suffix == ".parquet" else out / copy_name(spec)
+    if file.exists() and (not holds_items(file) or (path and path.samefile(file))):
+        raise InputError(f"{file} is a file of your own, so nothing was written. Choose another --out.")
     write_items(items, file)
     for key, value in overview(items).items():
         if value != "":

@@ -15,11 +15,14 @@ def doctor(
     """Say what an endpoint supports. It takes about a dozen calls, of which one is long."""
     import asyncio
 
+    from mootlab.models import trust
     from mootlab.models.doctor import examine
     from mootlab.models.spec import ModelSpec
 
     given = {"base_url": base_url, "name": model, "api_key_env": api_key_env}
     spec = ModelSpec.parse(given | {"max_tokens": 256, "retries": 2, "timeout": 300}, "doctor")
+    if api_key_env:
+        trust.for_this_process(api_key_env, base_url)
 
     async def report() -> None:
         async for feature, finding in examine(spec, long_prompt):

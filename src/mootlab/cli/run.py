@@ -50,12 +50,13 @@ def load_plugins(files: list[Path] | None) -> None:
         runpy.run_path(str(file))
 
 
-def finish(result: "Result") -> None:
-    """Print a run's summary and cost, and fail if episodes are left to retry."""
-    typer.echo(result.summary().round({"score": 3, "low": 3, "high": 3, "calls": 1, "tokens": 0}).to_string())
-    used, paid = result.about["used"], result.about["paid"]
-    tokens = paid["prompt_tokens"] + paid["completion_tokens"]
-    typer.echo(f"\nUsed {used['calls']:,} calls; paid now for {paid['calls']:,} ({tokens:,} tokens).")
-    typer.echo(f"Tables are in {result.folder}")
-    if result.left_to_retry:
+def finish(*results: "Result") -> None:
+    """Print each run's summary and cost, and fail if episodes are left to retry."""
+    for result in results:
+        typer.echo(result.summary().round({"score": 3, "low": 3, "high": 3, "calls": 1, "tokens": 0}).to_string())
+        used, paid = result.about["used"], result.about["paid"]
+        tokens = paid["prompt_tokens"] + paid["completion_tokens"]
+        typer.echo(f"\nUsed {used['calls']:,} calls; paid now for {paid['calls']:,} ({tokens:,} tokens).")
+        typer.echo(f"Tables are in {result.folder}")
+    if any(result.left_to_retry for result in results):
         raise typer.Exit(1)

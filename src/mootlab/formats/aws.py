@@ -10,14 +10,12 @@ from statistics import fmean
 from typing import Any
 from urllib.parse import quote
 
-import pyarrow.parquet as pq
-
 from mootlab import api
 from mootlab.analysis.result import Result
 from mootlab.errors import InputError, RunStopped
 from mootlab.formats.aws_conversations import conversation_file, read_conversation
 from mootlab.storage import write_json
-from mootlab.tasks.items import Item, read_items
+from mootlab.tasks.items import Item
 from mootlab.tasks.scenarios import read_folder, team_of
 from mootlab.tasks.teams import RATES, Event, rates
 
@@ -87,8 +85,8 @@ def export(result: Result, out: str | Path) -> list[Path]:
 
 
 def _episodes(result: Result) -> list[tuple[dict[str, Any], Played]]:
-    items = {item.id: item for item in read_items(result.folder / "items.parquet") if "team" in item.question.setting}
-    rows = pq.ParquetFile(result.folder / "episodes.parquet").read().to_pylist()
+    items = {item.id: item for item in result.read_items() if "team" in item.question.setting}
+    rows = result.read("episodes").to_pylist()
     return [
         (row, (items[row["item_id"]], row["status"], json.loads(row["notes"])))
         for row in rows

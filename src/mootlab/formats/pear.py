@@ -83,7 +83,7 @@ DATA_FILES = {
 
 
 def translate(path: Path, flags: Mapping[str, Any]) -> tuple[Config, Path]:
-    """The study, and the folder for its output. `flags` holds sections of a config, and wins over the conditions."""
+    """The study, and the folder for its runs. `flags` holds sections of a config, and wins over the conditions."""
     config = _extended(path, [])
     for name in [*BLOCKS, "debate"]:
         if not isinstance(config.get(name) or {}, dict):
@@ -114,7 +114,7 @@ def translate(path: Path, flags: Mapping[str, Any]) -> tuple[Config, Path]:
         "perm_seeds": replication.get("agent_perm_seeds") or [10],
         "conditions": conditions,
     }
-    return study, Path(paths.get("output_dir", "outputs"), path.stem)
+    return study, Path(paths.get("output_dir", "outputs"))
 
 
 def _extended(path: Path, children: list[Path]) -> Config:

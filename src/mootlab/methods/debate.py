@@ -18,7 +18,7 @@ class Debate(Panel, Network):
         return self
 
 
-@method
+@method(roles=Panel.roles)
 async def debate(ep: Episode, options: Debate) -> Decision:
     graphs = options.graphs(ep, options.agents)
 

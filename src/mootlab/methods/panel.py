@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from mootlab.episode import Episode, Turn
+from mootlab.episode import Agent, Episode, Turn
 from mootlab.errors import unknown
 from mootlab.methods.personas import Casting
 from mootlab.methods.protocols import PROTOCOLS, Consensus, Poll, commonest
@@ -31,6 +31,10 @@ class Panel(Stopping, Casting):
     agents: Agents = 3
     rounds: Annotated[int, Field(ge=0, le=1000)] = 2
     decision: Annotated[str, AfterValidator(_known_decision)] = "vote"
+
+    def roles(self, _: object) -> list[Agent] | None:
+        parts = [DECISIONS[self.decision]] if self.decision in DECISIONS else []
+        return self.agents_with("judge", "solver", "skeptic", parts=parts)
 
 
 async def opening(ep: Episode, agents: int) -> States:

@@ -1,13 +1,13 @@
 """Who sits at the table. Each persona is made for the question, to complement those before it."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from mootlab.episode import Agent, Episode, Turn
-from mootlab.options import Options, Registry
+from mootlab.options import Options, Registry, is_ours
 from mootlab.replies import Reply
 
 
@@ -48,6 +48,11 @@ class Casting(Options):
     @property
     def sources(self) -> list[str]:
         return [self.personas] * self.agents if isinstance(self.personas, str) else self.personas or []
+
+    def agents_with(self, *roles: Agent, parts: Iterable[object] = ()) -> list[Agent] | None:
+        """The seats and these roles; None if a part of the user's may ask others."""
+        known = all(map(is_ours, [*parts, *(PERSONAS[source] for source in self.sources)]))
+        return [*range(self.agents), "recruiter", *roles] if known else None
 
     async def cast(self, ep: Episode) -> list[Persona]:
         cast: list[Persona] = []

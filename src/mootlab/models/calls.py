@@ -2,19 +2,20 @@
 
 import json
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
-
-from mootlab.tasks.grading import split_thinking
 
 Message = dict[str, Any]
 
 NO_TOOLS = "no_tools"
 # The server declined the request, and would decline it again.
-REFUSALS = ("overflow", "filtered", NO_TOOLS)
+DECLINED = ("overflow", "filtered", "rejected", NO_TOOLS)
+REFUSED = "refused"  # by the model, in words of its own
+EFFECT = "effect"  # what a function of the user's returned, which is kept like a reply
+CRASHED = "crashed"  # marks an effect that only a replay reuses
 ESTIMATED = "usage_estimated"
-_STATUSES = {"length": "truncated", "model_length": "truncated", "content_filter": "filtered"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,9 +40,17 @@ def _response_format(schema: str) -> dict[str, Any]:
     return {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": json.loads(schema)}}
 
 
+_PROBED = {"probe": {"type": "string", "enum": ["enforced"]}}
+SCHEMA_PROBE = Request(
+    [{"role": "user", "content": "Say hello."}],
+    seed=0,
+    schema=json.dumps({"type": "object", "properties": _PROBED, "required": ["probe"], "additionalProperties": False}),
+)
+
+
 @dataclass(frozen=True)
 class Completion:
-    status: str = "ok"  # or truncated, or one of REFUSALS
+    status: str = "ok"  # or truncated, REFUSED, or one of DECLINED
     text: str = ""
     thinking: str = ""
     tool_calls: str | None = None  # JSON
@@ -53,36 +62,24 @@ class Completion:
     seconds: float = 0.0
     served: str = ""  # the model that the reply says it came from
     adjustments: str = ""  # how the call was changed to suit the server, as names with spaces between
+    error: str = ""  # why there is no usable reply, in the server's words
+    created: float | None = None  # when it arrived, in seconds since 1970; format 1 did not say
+    weights: str = ""  # the fingerprint of the model's identity; nor that
 
     @classmethod
-    def read(
-        cls, payload: dict[str, Any], sent: dict[str, Any], seconds: float, adjustments: list[str]
-    ) -> "Completion":
-        choice = payload["choices"][0]
-        message, usage = choice["message"], payload.get("usage") or {}
-        thinking, text = split_thinking(message.get("content") or "")
-        logprobs = [token["logprob"] for token in (choice.get("logprobs") or {}).get("content") or []]
-        if choice.get("finish_reason") in ("error", "abort"):
-            raise ValueError("the server broke off its reply")
-        prompt_tokens, completion_tokens = usage.get("prompt_tokens"), usage.get("completion_tokens")
-        if not prompt_tokens or completion_tokens is None:
-            adjustments = [*adjustments, ESTIMATED]
-            prompt_tokens = prompt_tokens or estimated_tokens([*sent["messages"], *sent.get("tools", [])])
-            completion_tokens = completion_tokens or estimated_tokens([message])
-        return cls(
-            status="filtered" if message.get("refusal") else _STATUSES.get(choice.get("finish_reason"), "ok"),
-            text=storable(text.strip()),
-            thinking=storable(message.get("reasoning") or message.get("reasoning_content") or thinking),
-            tool_calls=json.dumps(message["tool_calls"]) if message.get("tool_calls") else None,
-            logprob=sum(logprobs) / len(logprobs) if logprobs else None,
-            prompt_tokens=int(prompt_tokens),
-            completion_tokens=int(completion_tokens),
-            cached_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens"),
-            reasoning_tokens=(usage.get("completion_tokens_details") or {}).get("reasoning_tokens"),
-            seconds=seconds,
-            served=payload.get("model") or "",
-            adjustments=" ".join(adjustments),
-        )
+    def stored(cls, fields: dict[str, Any]) -> "Completion":
+        """From a journal or a table. Format 1 kept some fields just as the server sent them."""
+        if "created" not in fields:
+            counts = {name: token_count(fields.get(name)) for name in ("cached_tokens", "reasoning_tokens")}
+            calls = fields.get("tool_calls") and json.dumps(storable_json(json.loads(fields["tool_calls"])))
+            fields = fields | counts | {"tool_calls": calls, "served": str(fields.get("served", ""))}
+        return cls(**fields)
+
+
+def token_count(given: Any) -> int | None:
+    with suppress(TypeError, ValueError, OverflowError):
+        return count if 0 <= (count := int(float(given))) < 2**40 else None
+    return None
 
 
 def estimated_tokens(messages: list[Message]) -> int:
@@ -95,3 +92,7 @@ def estimated_tokens(messages: list[Message]) -> int:
 def storable(text: str) -> str:
     """JSON can carry half of a surrogate pair, which a table cannot."""
     return text.encode(errors="replace").decode()
+
+
+def storable_json(value: Any) -> Any:
+    return json.loads(storable(json.dumps(value, ensure_ascii=False)))

@@ -1,21 +1,23 @@
 """The one client: it retries within a bound, keeps to the limits, and learns what each model's server refuses."""
 
 import asyncio
-import json
 import logging
 import random
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import partial
 
 from mootlab.errors import EpisodeFailed, RunStopped, warn_once
-from mootlab.models.calls import ESTIMATED, NO_TOOLS, Completion, estimated_tokens
+from mootlab.models.calls import ESTIMATED, Completion, estimated_tokens
 from mootlab.models.connection import Connection
-from mootlab.models.dialect import ADJUSTMENTS, Body, adjusted, remedy
-from mootlab.models.faults import ADVICE, Failure, Fault, refuses_tools
+from mootlab.models.dialect import Body
+from mootlab.models.faults import Failure, Fault
 from mootlab.models.limits import Pace
+from mootlab.models.negotiation import ControlRefused, Negotiation
 from mootlab.models.replicas import Replicas
+from mootlab.models.responses import read_response
 from mootlab.models.spec import ModelSpec
 
 log = logging.getLogger("mootlab")
@@ -40,8 +42,8 @@ class Client:
         urls = [base_url] if isinstance(base_url, str) else base_url
         headers = [{"X-data-parallel-rank": str(rank)} for rank in range(ranks)] if ranks > 1 else [{}]
         self.replicas = Replicas([Connection(url, key, concurrency, each) for url in urls for each in headers])
-        self.learnt: defaultdict[str | None, set[str]] = defaultdict(set)  # adjustments, by model
-        self.software: str | None = None  # the last reply's system_fingerprint
+        self.negotiations: defaultdict[str | None, Negotiation] = defaultdict(Negotiation)  # by model
+        self.is_ollama = False
         self._requests = Pace(requests_per_minute) if requests_per_minute else None
         self._tokens = Pace(tokens_per_minute) if tokens_per_minute else None
         self._successes = self._failures = 0
@@ -57,11 +59,12 @@ class Client:
                 async with nullcontext() if urgent else server.slots:
                     if not self.replicas.awake(server):
                         continue
-                    return await self._negotiate(server, body, spec)
+                    send = partial(self._attempt, server, spec)
+                    return await self.negotiations[body.get("model")].ask(send, body, retries == spec.retries)
+            except ControlRefused as refused:
+                raise refused.failure.stop(server.url) from None
             except Failure as error:
                 failure = error
-            if failure.fault in ADVICE:
-                raise failure.stop(server.url)
             if failure.wait and failure.wait > LONGEST_WAIT:
                 raise RunStopped(
                     f"{server.url} asks for a wait of {failure.wait:.0f} s ({failure}). Run again after it."
@@ -70,7 +73,7 @@ class Client:
                 self.replicas.failed(failed_on := server, failure)
             if failure.fault is Fault.BUSY and self._successes > successes and forgiven < BUSY_TRIES:
                 forgiven += 1
-            elif failure.fault is Fault.REJECTED or (retries := retries + 1) > spec.retries:
+            elif (retries := retries + 1) > spec.retries:
                 raise self._give_up(server, failure)
             log.info("%s: %s; trying again", server.url, failure)
             await asyncio.sleep(_backoff(failure, retries))
@@ -78,25 +81,7 @@ class Client:
     async def close(self) -> None:
         await self.replicas.close()
 
-    async def _negotiate(self, server: Connection, body: Body, spec: ModelSpec) -> Completion:
-        """Adjusts the request for as long as that answers the server's complaint, and remembers only what worked."""
-        learnt, trying = self.learnt[body.get("model")], set[str]()
-        while True:
-            sent, applied = adjusted(body, learnt | trying) if learnt or trying else (body, [])
-            try:
-                completion = await self._attempt(server, sent, applied, spec)
-            except Failure as failure:
-                if refusal := _refusal(failure, body):
-                    log.info("%s: %s", server.url, failure)
-                    return Completion(status=refusal, adjustments=" ".join(applied))
-                if not (name := remedy(sent, failure, trying)):
-                    raise
-                trying.add(name)
-            else:
-                learnt.update(name for name in trying if ADJUSTMENTS[name].lasting)
-                return completion
-
-    async def _attempt(self, server: Connection, sent: Body, applied: list[str], spec: ModelSpec) -> Completion:
+    async def _attempt(self, server: Connection, spec: ModelSpec, sent: Body, applied: list[str]) -> Completion:
         reserved = estimated_tokens(sent["messages"]) + spec.max_tokens if self._tokens else 0
         await server.slots.resumed()
         for pace, amount in ((self._tokens, reserved), (self._requests, 1)):
@@ -105,8 +90,8 @@ class Client:
                 await server.slots.resumed()
         started = time.monotonic()
         try:
-            payload = json.loads(await server.post(sent, spec.timeout))
-            completion = Completion.read(payload, sent, time.monotonic() - started, applied)
+            raw = await server.post(sent, spec.timeout)
+            completion = read_response(raw, sent, time.monotonic() - started, applied)
         except Failure as failure:
             if self._tokens and failure.status:
                 self._tokens.refund(spec.max_tokens)
@@ -115,11 +100,9 @@ class Client:
             if failure.wait and failure.wait <= LONGEST_WAIT:
                 server.slots.pause(failure.wait)
             raise
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            raise Failure(Fault.TRANSIENT, f"a reply that is not a chat completion ({error})") from None
         server.slots.grow()
         self.replicas.succeeded(server)
-        self.software, self._successes, self._failures = payload.get("system_fingerprint"), self._successes + 1, 0
+        self.is_ollama, self._successes, self._failures = b'"fp_ollama"' in raw, self._successes + 1, 0
         if self._tokens:
             self._tokens.refund(reserved - completion.prompt_tokens - completion.completion_tokens)
         if ESTIMATED in completion.adjustments:
@@ -131,12 +114,6 @@ class Client:
         if self._failures >= FAILURES_IN_A_ROW:
             return RunStopped(f"{server.url} failed {self._failures} calls in a row, the last with: {failure}")
         return EpisodeFailed("error", str(failure))
-
-
-def _refusal(failure: Failure, body: Body) -> str | None:
-    if failure.fault in (Fault.OVERFLOW, Fault.FILTERED):
-        return failure.fault.name.lower()
-    return NO_TOOLS if "tools" in body and refuses_tools(failure) else None
 
 
 def _backoff(failure: Failure, retries: int) -> float:

@@ -10,12 +10,13 @@ import httpx2
 import openai
 from openai._models import FinalRequestOptions
 
-from mootlab.models.faults import Failure, Fault, classify, retry_after
+from mootlab.models.faults import PASSING, Failure, Fault, classify, retry_after
 from mootlab.models.keys import OPENAI, is_loopback
 from mootlab.models.limits import Slots
 
 CONNECT_SECONDS = 5
 LISTING_SECONDS = 10
+SHORTEST_KEY = 16  # a shorter one, such as EMPTY, may well be a word of a reply
 
 
 class _Plain(openai.AsyncOpenAI):
@@ -55,7 +56,7 @@ class Connection:
             listing = await self._send(FinalRequestOptions.construct(method="get", url="/models"), LISTING_SECONDS)
             return {card["id"]: card for card in json.loads(listing)["data"]}
         except Failure as failure:
-            if failure.fault in (Fault.TRANSIENT, Fault.BUSY, Fault.CREDIT) and failure.status != 501:
+            if failure.fault in (*PASSING, Fault.CREDIT) and failure.status != 501:
                 raise
             if failure.fault is Fault.KEY and not await self._takes_the_key():
                 raise
@@ -71,7 +72,7 @@ class Connection:
         try:
             await self.post({"messages": []}, LISTING_SECONDS)
         except Failure as failure:
-            if failure.fault in (Fault.TRANSIENT, Fault.BUSY):
+            if failure.fault in PASSING:
                 raise
             return failure.fault is not Fault.KEY
         return True
@@ -79,7 +80,9 @@ class Connection:
     async def _send(self, options: FinalRequestOptions, timeout: float) -> bytes:
         try:
             async with asyncio.timeout(timeout):
-                return (await self._sdk.request(httpx2.Response, options)).content
+                content = (await self._sdk.request(httpx2.Response, options)).content
+            secret = len(self._key or "") >= SHORTEST_KEY
+            return self._without_key(content.decode("latin-1")).encode("latin-1") if secret else content
         except openai.APIStatusError as error:
             status, text = error.status_code, self._without_key(error.response.text)
             wait = retry_after(error.response.headers)
@@ -91,4 +94,6 @@ class Connection:
             raise Failure(Fault.TRANSIENT, f"the connection failed: {cause}") from None
 
     def _without_key(self, text: str) -> str:
-        return text.replace(self._key, "[key]") if self._key else text
+        for written in (self._key, self._key.replace("/", "\\/")) if self._key else ():
+            text = text.replace(written, "[key]")
+        return text

@@ -1,4 +1,4 @@
-"""Ways to change a request that a server has refused, each with the complaint that calls for it."""
+"""Ways to change a request that a server has refused, each with the complaint that suggests it."""
 
 import json
 import re
@@ -10,6 +10,16 @@ from mootlab.models.faults import Failure
 
 Body = dict[str, Any]
 SCHEMA_IN_PROMPT = "schema_in_prompt"  # also ends the name of each adjustment that puts it there
+OWN_SCHEMA = "invalid_schema_in_prompt"
+LONGEST_DESCRIPTION = 1024  # of a tool, on Azure
+
+# Left to themselves, these servers sample as the model's own files or their flags say. By their `owned_by`.
+_UNSHAPED = {"temperature": 1.0, "top_p": 1.0, "min_p": 0.0, "presence_penalty": 0.0, "frequency_penalty": 0.0}
+NEUTRAL_SAMPLING = {
+    "vllm": _UNSHAPED | {"top_k": -1, "repetition_penalty": 1.0},
+    "sglang": _UNSHAPED | {"top_k": -1, "repetition_penalty": 1.0},
+    "llamacpp": _UNSHAPED | {"top_k": 0, "repeat_penalty": 1.0, "typical_p": 1.0},
+}
 
 
 def _without(body: Body, field: str) -> Body:
@@ -63,30 +73,62 @@ def _schema_only_in_prompt(body: Body) -> Body:
     return _without(_schema_in_prompt(body), "response_format")
 
 
+def _descriptions_in_prompt(body: Body) -> Body:
+    tools, moved = [], []
+    for tool in body.get("tools", ()):
+        function = tool["function"]
+        if len(description := function.get("description") or "") > LONGEST_DESCRIPTION:
+            moved.append(f"The tool {function['name']}: {description}")
+            tool = tool | {"function": function | {"description": description[:LONGEST_DESCRIPTION]}}
+        tools.append(tool)
+    if not moved:
+        return body
+    first, *later = body["messages"]
+    described = {"role": "system", "content": "\n\n".join(moved)}
+    opening = [_joined(first, described)] if first["role"] == "system" and _is_text(first) else [described, first]
+    return body | {"tools": tools, "messages": [*opening, *later]}
+
+
+def _one_call_a_turn(body: Body) -> Body:
+    """Each later call of a step becomes a turn of its own, just before its result."""
+    messages, later = [], {}
+    for message in body["messages"]:
+        if message.get("tool_calls"):
+            first, *others = message["tool_calls"]
+            message, later = message | {"tool_calls": [first]}, {call.get("id"): call for call in others}
+        elif call := later.pop(message.get("tool_call_id"), None):
+            messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
+        messages.append(message)
+    return body | {"messages": messages}
+
+
 class Adjustment(NamedTuple):
-    complaint: str | None  # a regular expression; None where the server does not complain
+    complaint: str | None  # a regular expression; None where it is never searched for
     change: Callable[[Body], Body]
-    lasting: bool = True  # whether the next request would meet the same complaint
+    for_templates: bool = False  # it answers a chat template's objection
+
+    def answers(self, failure: Failure) -> bool:
+        return bool(self.complaint and re.search(self.complaint, failure.text, re.I))
 
 
+# Where a complaint suggests none they are tried in this order, which ends with the one that a server may itself refuse.
 ADJUSTMENTS = {
-    "max_completion_tokens": Adjustment(r"max_completion_tokens", _newer_token_limit),
-    "turns_merged": Adjustment(r"must alternate|alternate between|successive user|first message must", _merge_turns),
+    "tool_descriptions_in_prompt": Adjustment(r"description", _descriptions_in_prompt),
+    "tool_calls_split": Adjustment(r"single tool.call", _one_call_a_turn, for_templates=True),
+    "turns_merged": Adjustment(
+        r"must alternate|alternate between|successive user|first message must", _merge_turns, for_templates=True
+    ),
     # Some templates count a system turn as a break in the alternation.
     "system_folded": Adjustment(
         r"system (role|message|prompt|instruction)|support 'system'|only user and assistant|must alternate",
         _fold_system,
+        for_templates=True,
     ),
-    "invalid_schema_in_prompt": Adjustment(
-        r"invalid.{0,20}schema|schema (contains|conversion)|(parse|into a|compile) grammar|grammar error",
-        _schema_only_in_prompt,
-        lasting=False,
-    ),
-    "refused_schema_in_prompt": Adjustment(
-        r"response.format|json_schema|grammar|structured.output", _schema_only_in_prompt
-    ),
+    OWN_SCHEMA: Adjustment(None, _schema_only_in_prompt),
+    "refused_schema_in_prompt": Adjustment(r"response.format|schema|grammar|structured.output", _schema_only_in_prompt),
     SCHEMA_IN_PROMPT: Adjustment(None, _schema_in_prompt),
     "seed_dropped": Adjustment(r"\bseed\b", lambda body: _without(body, "seed")),
+    "max_completion_tokens": Adjustment(r"max_completion_tokens", _newer_token_limit),
 }
 
 
@@ -98,14 +140,3 @@ def adjusted(body: Body, names: Iterable[str]) -> tuple[Body, list[str]]:
             body = changed
             applied.append(name)
     return body, applied
-
-
-def remedy(sent: Body, failure: Failure, tried: set[str]) -> str | None:
-    """An adjustment, not yet tried, that answers the server's complaint."""
-    # llama.cpp reports a chat template's objection as its own error. Any other 500 may pass by itself.
-    names = {400: [*ADJUSTMENTS], 422: [*ADJUSTMENTS], 500: ["turns_merged", "system_folded"]}
-    for name in names.get(failure.status or 0, []):
-        pattern, change, _ = ADJUSTMENTS[name]
-        if name not in tried and pattern and re.search(pattern, failure.text, re.I) and change(sent) != sent:
-            return name
-    return None

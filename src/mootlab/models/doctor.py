@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from mootlab.errors import EpisodeFailed, RunStopped
-from mootlab.models.calls import ESTIMATED, NO_TOOLS, Completion, Message, Request
-from mootlab.models.remote import SCHEMA_PROBE, Remote, has_fields
+from mootlab.models.calls import DECLINED, ESTIMATED, NO_TOOLS, SCHEMA_PROBE, Completion, Message, Request
+from mootlab.models.remote import Remote, has_fields
 from mootlab.models.spec import ModelSpec
 
 STORY = {"role": "user", "content": "Invent a name for a ship, and one for its cat."}
@@ -106,7 +106,7 @@ class _Visit:
             return f"{words} words are silently cut to {reply.prompt_tokens} tokens: raise the server's context length"
         if ESTIMATED in reply.adjustments:
             return f"{words} words are accepted, but without usage a cut cannot be seen"
-        return f"{words} words are " + ("refused as too long" if reply.status == "overflow" else "read whole")
+        return f"{words} words are " + ("refused as too long" if reply.status in DECLINED else "read whole")
 
     async def _ask(self, messages: list[Message], seed: int = 1, **settings: Any) -> Completion:
         return await self._remote.complete(self.spec.changed(settings), Request(messages, seed))

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
+from typing import Any
 
 from mootlab.errors import RunStopped
 
@@ -13,13 +14,15 @@ from mootlab.errors import RunStopped
 class Fault(Enum):
     TRANSIENT = auto()  # try again
     BUSY = auto()  # try again, with fewer calls at once
-    OVERFLOW = auto()
-    FILTERED = auto()
-    REJECTED = auto()  # this request is at fault, for a reason that we do not know
+    # A control call decides whether the rest concern one request or all. They differ only in their advice.
+    REJECTED = auto()
     KEY = auto()
     CREDIT = auto()
     ADDRESS = auto()
     SETTING = auto()
+
+
+PASSING = (Fault.TRANSIENT, Fault.BUSY)
 
 
 class Failure(Exception):
@@ -34,8 +37,9 @@ class Failure(Exception):
 
 
 ADVICE = {
-    Fault.KEY: "refused the API key. Put the key in the environment or .env, and name its variable in "
-    "model.api_key_env (OPENAI_API_KEY goes by default only to api.openai.com and to this machine)",
+    Fault.REJECTED: "fails even a trivial call with these settings",
+    Fault.KEY: "refused the API key, or got none. Put the key in the environment or .env, and name its variable in "
+    "model.api_key_env. Unless this is the key's own provider, also run `mootlab trust VARIABLE URL`",
     Fault.CREDIT: "says that the credit or quota is exhausted",
     Fault.ADDRESS: "has no such route or model. Check model.base_url (it usually ends in /v1) and model.name",
     Fault.SETTING: "refused a setting. Change it in the study, or leave it unsent, as in `temperature: null`",
@@ -46,7 +50,7 @@ _KEY = re.compile(r"invalid_api_key|API key not valid|Incorrect API key", re.I)
 _MODEL = re.compile(r"model_not_found|Server is pinned to|not a valid model", re.I)
 _OVERFLOW = re.compile(
     r"context[ _](length|size|window|limit)|maximum model length|prompt is too long|string_above_max_length"
-    r"|`inputs` (tokens|must have less)",
+    r"|`inputs` (tokens|must have less)|token count|too many tokens|max_tokens must be at least",
     re.I,
 )
 _FILTERED = re.compile(r"content_filter|content_policy|invalid_prompt", re.I)
@@ -56,31 +60,33 @@ _SETTING = re.compile(
     re.I,
 )
 _TOOLS = re.compile(r"\btools\b|\btool.(choice|use|calling)|function.calling", re.I)
-_OUR_TOOLS = re.compile(r"tool_call_id|tool_use_id|invalid_function_parameters|tools(\[|\.)\d", re.I)
 
 
 def classify(status: int, body: str) -> Fault:
+    if status in (408, 409) or (status >= 500 and status != 529):
+        return Fault.TRANSIENT
     if status == 402 or _CREDIT.search(body):
         return Fault.CREDIT
+    if status in (429, 529):
+        return Fault.BUSY
     if status in (401, 403) or _KEY.search(body):
         return Fault.KEY
     if status in (404, 405) or status < 400 or _MODEL.search(body):
         return Fault.ADDRESS
-    if status in (429, 529):
-        return Fault.BUSY
-    if status in (408, 409) or status >= 500:
-        return Fault.TRANSIENT
-    if status == 413 or _OVERFLOW.search(body):
-        return Fault.OVERFLOW
-    if _FILTERED.search(body):
-        return Fault.FILTERED
     return Fault.SETTING if _SETTING.search(body) else Fault.REJECTED
 
 
+def refusal_status(failure: Failure, body: dict[str, Any]) -> str:
+    """The name for one request's lasting refusal. Words that the request itself holds may be an echo."""
+    asked = str(body["messages"]).lower()
+    for status, pattern in (("overflow", _OVERFLOW), ("filtered", _FILTERED)):
+        if any(found[0].lower() not in asked for found in pattern.finditer(failure.text)):
+            return status
+    return "overflow" if failure.status == 413 else "rejected"
+
+
 def refuses_tools(failure: Failure) -> bool:
-    """The server takes no tools at all, which is not the same as finding fault with ours."""
-    refused = failure.status in (400, 404, 422, 500, 501)
-    return refused and bool(_TOOLS.search(failure.text)) and not _OUR_TOOLS.search(failure.text)
+    return bool(_TOOLS.search(failure.text))
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

@@ -22,7 +22,7 @@ def serve() -> None:
     params.cache_ram_mib = 0 if settings["adapters"] else 2048
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
     # Only the study's own settings shape the sampling.
-    params.sampling.top_k, params.sampling.top_p, params.sampling.min_p = 0, 1.0, 0.0
+    params.sampling.temp, params.sampling.top_k, params.sampling.top_p, params.sampling.min_p = 1.0, 0, 1.0, 0.0
     server = xllamacpp.Server(params)
     print(server.listening_address, flush=True)
     sys.stdin.read()

@@ -2,13 +2,16 @@
 
 import asyncio
 import gc
+import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol, Self
 
 from mootlab.errors import EpisodeFailed, InputError, RunStopped
-from mootlab.models.calls import NO_TOOLS, Completion, Request
+from mootlab.models.calls import CRASHED, EFFECT, NO_TOOLS, Completion, Request
+from mootlab.models.identity import Identity, fingerprint, recognised
 from mootlab.models.journal import Journal
 from mootlab.models.spec import ModelSpec
 from mootlab.seeds import digest
@@ -16,6 +19,7 @@ from mootlab.seeds import digest
 # At Python's default of 700, the collector walks the calls in flight so often that it takes a seventh of a run's CPU.
 GC_THRESHOLD = 30_000
 RECENT = 5000  # replies kept at hand, since the conditions of an item ask for the same ones
+FIRST_LOOK, LONGEST_LOOK = 0.02, 0.5  # seconds between looks for a reply that another process is paying for
 
 
 class Server(Protocol):
@@ -27,10 +31,10 @@ class Server(Protocol):
 
 
 class Pool:
-    """A spending cap extends `pay`, and a plan `identity` and `missing`."""
+    """A spending cap extends `pay`, and a plan `identity`, `missing` and `missing_effect`."""
 
     def __init__(self, specs: Iterable[ModelSpec], journal: Journal, offline: bool = False) -> None:
-        self.identities: dict[str, dict[str, Any]] = {}  # by address
+        self.identities: dict[str, Identity] = {}  # by address
         self.paid: Counter[str] = Counter(calls=0, prompt_tokens=0, completion_tokens=0)
         self._specs, self.journal, self.offline = list(specs), journal, offline
         self._servers = {} if offline else _servers(self._specs)
@@ -57,6 +61,12 @@ class Pool:
     def concurrency(self) -> int:
         return sum(server.concurrency for server in self._servers.values())
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether every slot has a call, and some more are in line. Always, in a replay or while a server is sought."""
+        starting = self._identified is not None and not self._identified.done()
+        return starting or len(self._in_flight) >= 1.25 * self.concurrency
+
     async def complete(self, spec: ModelSpec, request: Request) -> tuple[str, Completion]:
         """The call's key and its reply: from the journal, from the same call in flight, or from the model."""
         # Left to the first call, so that a study of scripted agents needs no model.
@@ -65,9 +75,25 @@ class Pool:
         key, completion = await self._reply(spec, request)
         if completion.status == NO_TOOLS:
             # No turn records this refusal, so it travels with the identity, which a run's folder keeps.
-            self.identities[spec.address][NO_TOOLS] = True
-            raise EpisodeFailed(NO_TOOLS, f"{spec.label} is served without tool calling")
+            self.identities[spec.address][NO_TOOLS] = completion.error or True
+            raise EpisodeFailed(NO_TOOLS, f"{spec.label} does not take these tools: {completion.error}")
         return key, completion
+
+    async def effect(self, key: str, source: str, act: Callable[[], Awaitable[Completion]]) -> Completion:
+        """What `act` gave before. It is called only online, and only if `source`, its name and version, is new."""
+        known = self.journal.reply(key)
+        stands = known and known.served in ("", source) and (known.adjustments != CRASHED or self.journal.is_replay())
+        if known and (self.offline or stands):
+            return known
+        if self.offline:
+            return self.missing_effect(source)
+        return self.journal.add(key, replace(await act(), status=EFFECT, served=source, created=time.time()))
+
+    def missing_effect(self, source: str) -> Completion:
+        raise RunStopped(
+            f"Offline replay: the journal has no result of {source.partition('@')[0]} for this episode. "
+            "Replay the run's folder, or run the study once without --offline."
+        )
 
     async def _reply(self, spec: ModelSpec, request: Request) -> tuple[str, Completion]:
         model = self._fingerprints[spec.address]
@@ -76,48 +102,61 @@ class Pool:
             return key, self._recent[key]
         if key not in self._in_flight:
             if known := self.journal.reply(key) or (self.offline and self.journal.refusal(key)):
-                if len(self._recent) == RECENT:
-                    self._recent.clear()
-                self._recent[key] = known
-                return key, known
+                return key, self._at_hand(key, known)
             if self.offline:
                 return key, self.missing(key, spec, request)
-            self._in_flight[key] = asyncio.create_task(self.pay(key, spec, request))
+            self._in_flight[key] = asyncio.create_task(self._obtain(key, spec, request))
             # When a run stops, nobody may be left to see this call's failure, and asyncio would log it.
             self._in_flight[key].add_done_callback(lambda task: task.cancelled() or task.exception())
         return key, await asyncio.shield(self._in_flight[key])
 
     def missing(self, key: str, spec: ModelSpec, request: Request) -> Completion:
         if request.tools and NO_TOOLS in self.identities[spec.address]:
-            return Completion(status=NO_TOOLS)
+            return Completion(status=NO_TOOLS, error=str(self.identities[spec.address][NO_TOOLS]))
         raise RunStopped(
             f"Offline replay: the journal has no reply for a call on item {request.affinity!r} to {spec.address}. "
             "The study differs from those in the journal; run it once without --offline."
         )
 
-    async def pay(self, key: str, spec: ModelSpec, request: Request) -> Completion:
+    async def _obtain(self, key: str, spec: ModelSpec, request: Request) -> Completion:
+        """Waits for any other process that is paying for the same call, but not for one that has stalled."""
+        wait, patience = FIRST_LOOK, time.monotonic() + spec.timeout
         try:
-            completion = await self._servers[_place(spec)].complete(spec, request)
-            self.paid.update(
-                calls=1, prompt_tokens=completion.prompt_tokens, completion_tokens=completion.completion_tokens
-            )
-            self._require_same_model(spec, completion.served)
-            return self.journal.add(key, completion)
+            while not self.journal.claim(key) and time.monotonic() < patience:
+                await asyncio.sleep(wait := min(1.5 * wait, LONGEST_LOOK))
+            try:
+                return self._at_hand(key, self.journal.reply(key) or await self.pay(key, spec, request))
+            finally:
+                self.journal.release(key)
         finally:
             del self._in_flight[key]
+
+    async def pay(self, key: str, spec: ModelSpec, request: Request) -> Completion:
+        completion = await self._servers[_place(spec)].complete(spec, request)
+        self.paid.update(
+            calls=1, prompt_tokens=completion.prompt_tokens, completion_tokens=completion.completion_tokens
+        )
+        self._require_same_model(spec, completion.served)
+        return self.journal.add(key, replace(completion, weights=self._fingerprints[spec.address]))
+
+    def _at_hand(self, key: str, completion: Completion) -> Completion:
+        if len(self._recent) == RECENT:
+            self._recent.clear()
+        self._recent[key] = completion
+        return completion
 
     async def _identify(self) -> None:
         urls: dict[str, str] = {}
         for address, spec in {spec.address: spec for spec in self._specs}.items():
             identity = self.identities[address] = await self.identity(spec)
-            fingerprint = self._fingerprints[address] = digest({k: v for k, v in identity.items() if k != NO_TOOLS})
-            if urls.setdefault(fingerprint, spec.where) != spec.where:
+            weights = self._fingerprints[address] = fingerprint(identity)
+            if urls.setdefault(weights, spec.where) != spec.where:
                 raise InputError(
-                    f"{urls[fingerprint]} and {spec.where} report the same model, so they would share replies. "
+                    f"{urls[weights]} and {spec.where} are known as one model, so they would share replies. "
                     "If their weights differ, give each its own `revision`; if not, list both in one `base_url`."
                 )
 
-    async def identity(self, spec: ModelSpec) -> dict[str, Any]:
+    async def identity(self, spec: ModelSpec) -> Identity:
         if self.offline:
             if known := self.journal.identity(spec.address):
                 return known
@@ -129,6 +168,8 @@ class Pool:
             identity["adapter"] = content_hash(Path(spec.adapter))
         if spec.revision:
             identity["revision"] = spec.revision
+        identity = recognised(spec, identity, self.journal.candidates(spec.address))
+        identity.pop(NO_TOOLS, None)
         self.journal.set_identity(spec.address, identity)
         return identity
 

@@ -8,28 +8,18 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from mootlab.errors import InputError, warn_once
-from mootlab.models.calls import ESTIMATED, Completion, Request
+from mootlab.models.calls import ESTIMATED, SCHEMA_PROBE, Completion, Request
 from mootlab.models.client import Client
-from mootlab.models.dialect import SCHEMA_IN_PROMPT
+from mootlab.models.dialect import NEUTRAL_SAMPLING, SCHEMA_IN_PROMPT
+from mootlab.models.identity import stable
 from mootlab.models.keys import ANTHROPIC, api_key
 from mootlab.models.named import repository
-from mootlab.models.replicas import Cards, stable
+from mootlab.models.replicas import Cards
 from mootlab.models.spec import ModelSpec
 
 CONCURRENCY = 96
 ENFORCE_SCHEMAS = {"vllm", "llamacpp"}  # as servers name themselves in `owned_by`
-OLLAMA = "fp_ollama"  # its system_fingerprint
 SMALLEST_CONTEXT = 256
-
-PROBE_SCHEMA = json.dumps(
-    {
-        "type": "object",
-        "properties": {"probe": {"type": "string", "enum": ["enforced"]}},
-        "required": ["probe"],
-        "additionalProperties": False,
-    }
-)
-SCHEMA_PROBE = Request([{"role": "user", "content": "Say hello."}], seed=0, schema=PROBE_SCHEMA)
 
 
 class Remote:
@@ -74,10 +64,8 @@ class Remote:
                 f"{spec.where} silently cuts long prompts; such calls are recorded as overflows. Raise its context "
                 "length (for Ollama, OLLAMA_CONTEXT_LENGTH or the model's num_ctx) and run again."
             )
-            adjustments = f"{completion.adjustments} prompt_cut".strip()
-            return replace(
-                completion, status="overflow", text="", thinking="", tool_calls=None, adjustments=adjustments
-            )
+            discarded = replace(completion, status="overflow", text="", thinking="", tool_calls=None)
+            return _marked(replace(discarded, error="the server cut the prompt"), "prompt_cut")
         return completion
 
     async def close(self) -> None:
@@ -107,7 +95,7 @@ class Remote:
             if name not in self._enforces:
                 probe = await self._ask(spec.changed({"max_tokens": max(spec.max_tokens, 64)}), SCHEMA_PROBE)
                 self._enforces[name] = (
-                    has_fields(probe.text, PROBE_SCHEMA) and SCHEMA_IN_PROMPT not in probe.adjustments
+                    has_fields(probe.text, str(SCHEMA_PROBE.schema)) and SCHEMA_IN_PROMPT not in probe.adjustments
                 )
                 if not self._enforces[name]:
                     self._ignores_schemas(name)
@@ -115,12 +103,14 @@ class Remote:
 
     def _ignores_schemas(self, name: str) -> None:
         self._enforces[name] = False
-        self.client.learnt[name].add(SCHEMA_IN_PROMPT)
+        self.client.negotiations[name].learnt.add(SCHEMA_IN_PROMPT)
 
     async def _ask(self, spec: ModelSpec, request: Request) -> Completion:
-        body = {"model": self.name(spec), **spec.sampling, **request.body()}
+        neutral = NEUTRAL_SAMPLING.get(str(self.card(spec).get("owned_by")), {})
+        body = {"model": self.name(spec), **neutral, **spec.sampling, **request.body()}
         # Every call that goes before the probe is answered may be wasted, so it skips the queue.
-        return await self.client.complete(body, spec, request.affinity, urgent=request is SCHEMA_PROBE)
+        completion = await self.client.complete(body, spec, request.affinity, urgent=request is SCHEMA_PROBE)
+        return _marked(completion, "neutral_sampling") if neutral else completion
 
     def _may_be_cut(self, request: Request, completion: Completion) -> bool:
         counted = completion.prompt_tokens
@@ -128,7 +118,7 @@ class Remote:
             return False
         texts = [message["content"] for message in request.messages if isinstance(message.get("content"), str)]
         size = sum(map(len, texts))
-        if self._cuts or self.client.software == OLLAMA:
+        if self._cuts or self.client.is_ollama:
             return size > SMALLEST_CONTEXT or bool(request.tools)
         # Elsewhere a second call may cost money, so only a count that no common tokenizer would give earns one.
         if not SMALLEST_CONTEXT <= counted < size / 5:
@@ -141,7 +131,7 @@ class Remote:
         first = next((index for index, message in enumerate(messages) if message["role"] != "system"), 0)
         messages[first] = messages[first] | {"content": f"{messages[first].get('content') or ''} one two three four"}
         # OpenAI's reasoning models answer a limit of one token with an error.
-        brief = spec.changed({"max_tokens": 1 if self.client.software == OLLAMA else 16})
+        brief = spec.changed({"max_tokens": 1 if self.client.is_ollama else 16})
         longer = await self._ask(brief, replace(request, messages=messages))
         return longer.prompt_tokens == completion.prompt_tokens
 
@@ -153,6 +143,10 @@ def strictest(specs: list[ModelSpec], limit: str) -> Any:
 
 def per_minute(specs: list[ModelSpec]) -> dict[str, Any]:
     return {limit: strictest(specs, limit) for limit in ("requests_per_minute", "tokens_per_minute")}
+
+
+def _marked(completion: Completion, adjustment: str) -> Completion:
+    return replace(completion, adjustments=f"{completion.adjustments} {adjustment}".strip())
 
 
 def _strays(completion: Completion, request: Request) -> bool:

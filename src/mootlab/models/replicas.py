@@ -8,7 +8,8 @@ from typing import Any
 
 from mootlab.errors import InputError, RunStopped
 from mootlab.models.connection import Connection
-from mootlab.models.faults import ADVICE, Failure, Fault
+from mootlab.models.faults import PASSING, Failure
+from mootlab.models.identity import weights_in
 from mootlab.seeds import digest
 
 log = logging.getLogger("mootlab")
@@ -17,8 +18,6 @@ Cards = dict[str, dict[str, Any]]
 
 FAILURES_TO_REST = 3  # in a row
 REST_SECONDS, LONGEST_REST = 2, 300
-# These vary while the weights stay the same.
-VOLATILE = {"created", "permission", "max_model_len", "n_ctx", "pricing", "status"}
 
 
 class Replicas:
@@ -35,7 +34,7 @@ class Replicas:
             down = {server: found for server, found in listings.items() if isinstance(found, Failure)}
             up = {server: found for server, found in listings.items() if not isinstance(found, Failure)}
             for server, failure in down.items():
-                if failure.fault in ADVICE:
+                if failure.fault not in PASSING:
                     raise failure.stop(server.url)
             if not up:
                 raise RunStopped(
@@ -44,10 +43,10 @@ class Replicas:
                 )
             first, self._cards = next(iter(up.items()))
             for server, cards in up.items():
-                if stable(cards) != stable(self._cards):
+                if _models(cards) != _models(self._cards):
                     raise InputError(
                         f"{first.url} and {server.url} are listed as replicas, but report different models: "
-                        f"{str(stable(self._cards))[:300]} and {str(stable(cards))[:300]}"
+                        f"{str(_models(self._cards))[:300]} and {str(_models(cards))[:300]}"
                     )
             for server, failure in down.items():
                 self._rest(server, failure)
@@ -87,7 +86,7 @@ class Replicas:
         await asyncio.sleep(min(REST_SECONDS * max(1, self._failures[server] / FAILURES_TO_REST), LONGEST_REST))
         while isinstance(cards := await _listing(server), Failure):
             await asyncio.sleep(REST_SECONDS)
-        if self._cards is not None and stable(cards) != stable(self._cards):
+        if self._cards is not None and _models(cards) != _models(self._cards):
             log.warning("%s is back with another model, and stays out of this run.", server.url)
         else:
             del self._resting[server]
@@ -100,12 +99,11 @@ async def _listing(server: Connection) -> Cards | Failure:
             return await server.cards()
         except Failure as failure:
             last = failure
-        if wait is None or last.fault not in (Fault.TRANSIENT, Fault.BUSY) or time.monotonic() > patience:
+        if wait is None or last.fault not in PASSING or time.monotonic() > patience:
             break
         await asyncio.sleep(min(last.wait or wait, 60))
     return last
 
 
-def stable(card: dict[str, Any]) -> dict[str, Any]:
-    kept = {name: value for name, value in sorted(card.items()) if name not in VOLATILE}
-    return {name: stable(value) if isinstance(value, dict) else value for name, value in kept.items()}
+def _models(cards: Cards) -> Cards:
+    return {name: weights_in(card) for name, card in cards.items()}

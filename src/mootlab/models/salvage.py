@@ -25,7 +25,8 @@ def salvage(folder: Path) -> tuple[int, Path]:
     old_files = [file for file in folder.glob(f"{FILE}*") if file.is_file()]
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         new = Path(scratch, "new")
-        Journal(new).close()
+        with closing(Journal(new)) as empty:
+            empty.restore([])
         for file in old_files:
             shutil.copy(file, scratch)
         _mend_first_page(Path(scratch, FILE), new / FILE)
@@ -33,10 +34,9 @@ def salvage(folder: Path) -> tuple[int, Path]:
             last = sum(file.stat().st_size for file in old_files) // SMALLEST_REPLY + REPLACED_ROWS
             saved = journal.restore(_completions(_rows(old, "replies", last)))
             journal.restore(_completions(_rows(old, "refusals", last)))
-            for address, identity in _rows(old, "identities", last):
-                journal.set_identity(address, identity)
-            for identity, served in _rows(old, "served", last):
-                journal.first_served(identity, served)
+            for table in ("identities", "served"):
+                for key, value in _rows(old, table, last):
+                    journal.put(table, key, value)
         kept = Path(tempfile.mkdtemp(dir=folder, prefix="damaged-"))
         for file in old_files:
             file.rename(kept / file.name)
@@ -72,5 +72,5 @@ def _rows(db: sqlite3.Connection, table: str, last: int) -> Iterator[tuple[str, 
 
 def _completions(rows: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Completion]]:
     for key, fields in rows:
-        with suppress(TypeError):
-            yield key, Completion(**fields)
+        with suppress(TypeError, ValueError):
+            yield key, Completion.stored(fields)

@@ -1,5 +1,6 @@
 """The `model` block of a study."""
 
+import os
 import re
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -10,7 +11,9 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    SerializerFunctionWrapHandler,
     field_validator,
+    model_serializer,
     model_validator,
 )
 
@@ -18,14 +21,27 @@ from mootlab.models.named import NAMED
 from mootlab.options import Options
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+SMALL_MODELS = (DEFAULT_MODEL, "HuggingFaceTB/SmolLM2-135M-Instruct")
 VLLM_CONTEXT = 16384
 
-_SECRET = re.compile(r"api.?key|hf.token|access.token|authorization|secret|password", re.I)
+_SECRET_NAME = re.compile(
+    r"api.?key|(access|private|subscription).?key|authori[sz]ation|secret|passw|credential|bearer|cookie"
+    r"|^(auth|key|token)$|(hf|access|api|auth|session|refresh|security|id).?token$",
+    re.I,
+)
+_SECRET_TEXT = re.compile(r"^(Bearer |Basic )\S{8}|^(sk|hf|gsk|xai)[-_][\w-]{16}|://[^/\s:]+:[^/\s]+@|[?&](api.?)?key=")
 _OUR_FIELDS = {"model", "messages", "seed", "n", "stream", "tools", "response_format", "max_completion_tokens"}
 _OUR_FLAGS = {
     "host", "port", "uds", "model", "served-model-name", "revision", "max-model-len", "lora-modules",
     "tensor-parallel-size", "data-parallel-size", "gpu-memory-utilization",
 }  # fmt: skip
+
+
+class Limits(Options):
+    max_field_chars: PositiveInt | None = None
+    max_tokens: PositiveInt = 1024
+    concurrency: PositiveInt | None = None
+    context: PositiveInt = 4096
 
 
 class ModelSpec(Options):
@@ -40,6 +56,7 @@ class ModelSpec(Options):
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
     max_tokens: PositiveInt = 1024
     max_field_chars: PositiveInt | None = None  # bounds each free-text field of a typed reply
+    embedded_limits: dict[str, Any] = {}  # defaults for the small embedded model alone
     logprobs: bool = False
     extra_body: dict[str, Any] = {}
 
@@ -62,6 +79,22 @@ class ModelSpec(Options):
     def _longer_context_on_a_gpu(cls, given: Any) -> Any:
         on_vllm = isinstance(given, dict) and given.get("backend") == "vllm"
         return {"context": VLLM_CONTEXT} | given if on_vllm else given
+
+    @model_validator(mode="before")
+    @classmethod
+    def _limits_of_a_small_model(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and given.get("embedded_limits")):
+            return given
+        Limits.parse(given["embedded_limits"], "embedded_limits")
+        limits = {key: value for key, value in given["embedded_limits"].items() if key not in given}
+        embedded = not given.get("base_url") and given.get("backend", "embedded") == "embedded"
+        small = embedded and (given.get("name") or DEFAULT_MODEL) in SMALL_MODELS
+        return given | (limits if small else {}) | {"embedded_limits": limits}
+
+    @model_serializer(mode="wrap")
+    def _without_those_limits(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Written out, they would pass for the user's own, and follow a change to another model."""
+        return {key: value for key, value in dump(self).items() if key not in self.embedded_limits}
 
     @field_validator("base_url")
     @classmethod
@@ -99,12 +132,15 @@ class ModelSpec(Options):
             changes = {"base_url": None} | changes
         if changes.get("backend", self.backend) != self.backend:
             kept |= {"name": None, "adapter": None, "revision": None, "concurrency": None}
-            del kept["context"]
+            kept.pop("context", None)
         if changes.get("base_url", self.base_url) != self.base_url:
             kept |= {"api_key_env": None, "name": None, "adapter": None, "revision": None, "concurrency": None}
             kept |= {"requests_per_minute": None, "tokens_per_minute": None}
         if changes.get("name", self.name) != self.name:
             kept |= {"adapter": None, "revision": None}
+        for key, default in Limits() if changes.get("embedded_limits") else ():
+            if key in kept and kept[key] == default:
+                del kept[key]
         return self.parse(kept | changes, "model")
 
     @property
@@ -145,9 +181,24 @@ def _plain_url(url: str) -> str:
 
 
 def _only_free(given: dict[str, Any], ours: set[str]) -> dict[str, Any]:
-    for name in given:
-        if _SECRET.search(name):
-            raise ValueError(f"{name} would be saved with the study; keys come from the environment or .env")
+    for name, value in given.items():
+        if _holds_a_secret(name, value):
+            raise ValueError(f"{name} holds a secret, which would be saved with the study; keys go in .env")
         if name in ours:
             raise ValueError(f"{name} is set by Mootlab, from the model's own keys")
     return given
+
+
+def _holds_a_secret(name: str, value: Any) -> bool:
+    """By its name, by its form, or by being the value of a secret variable. A schema may name a field `password`."""
+    if isinstance(value, dict):
+        inherited = name if "type" not in value and _SECRET_NAME.search(name) else ""
+        return any(_holds_a_secret(inherited or str(key), inner) for key, inner in value.items())
+    if isinstance(value, list):
+        return any(_holds_a_secret(name, inner) for inner in value)
+    if not (isinstance(value, str) and value):
+        return False
+    keys = (key for variable, key in os.environ.items() if re.search("KEY|TOKEN|SECRET|PASSW", variable))
+    return bool(_SECRET_NAME.search(name) or _SECRET_TEXT.search(value)) or any(
+        len(key) >= 16 and key in value for key in keys
+    )

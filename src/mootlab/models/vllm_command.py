@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 from dataclasses import dataclass
@@ -11,12 +12,20 @@ from typing import Any
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from mootlab.errors import InputError, unknown
+from mootlab.models import trust
 from mootlab.models.named import NAMED, repository
 from mootlab.models.spec import ModelSpec
 from mootlab.models.weights import content_hash
 
 RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # what --max-lora-rank accepts
 ADAPTERS_PER_BATCH = 8
+# Other flags that take text can load code, read more flags from a file or name a host, so they need the user's trust.
+HARMLESS_TEXT = {
+    "attention-backend", "chat-template", "chat-template-content-format", "config-format", "dtype", "kv-cache-dtype",
+    "default-chat-template-kwargs", "generation-config", "limit-mm-per-prompt", "load-format", "quantization",
+    "max-num-batched-tokens", "override-generation-config", "reasoning-parser", "rope-scaling", "scheduling-policy",
+    "structured-outputs-config", "tokenizer", "tokenizer-mode", "tool-call-parser",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -64,6 +73,12 @@ class Adapter:
 
 
 def arguments(spec: ModelSpec, weights: Weights, adapters: list[Adapter], context: int, port: int) -> list[str]:
+    for flag, value in spec.vllm_args.items():
+        if not _is_harmless(flag, value) and (flag, str(spec.name)) not in trust.pairs(os.environ):
+            raise InputError(
+                f"vllm_args has {flag}, which may run code or contact a host, so a study alone cannot set it. "
+                + trust.how_to(flag, str(spec.name))
+            )
     flags: dict[str, Any] = {
         "host": "127.0.0.1",
         "port": port,
@@ -107,6 +122,21 @@ def environment(spec: ModelSpec, key: str) -> dict[str, str]:
             raise InputError(f"model.gpus names GPU {max(spec.gpus)}, but CUDA_VISIBLE_DEVICES grants {len(granted)}.")
         ours["CUDA_VISIBLE_DEVICES"] = ",".join(granted[gpu] if granted else str(gpu) for gpu in spec.gpus)
     return {**os.environ, **ours}
+
+
+def _is_harmless(flag: str, value: object) -> bool:
+    """vLLM takes any beginning of a flag's name for the flag, and a value that starts with a dash for another."""
+    if value is None or value is False:
+        return True
+    if (
+        "trust" in f"{flag} {value}".lower()
+        or "trust-remote-code".startswith(flag)
+        or not re.fullmatch(r"[\w-]+", flag)
+    ):
+        return False
+    if isinstance(value, int | float):
+        return True
+    return flag in HARMLESS_TEXT and not any(word.startswith("-") for word in _words(flag, value)[1:])
 
 
 def _words(flag: str, value: object) -> list[str]:

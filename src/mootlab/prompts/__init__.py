@@ -4,15 +4,16 @@ Shared text comes first and whatever is particular to an agent last, so that a s
 """
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
 import jinja2
-from jinja2.sandbox import SandboxedEnvironment
+from jinja2.sandbox import safe_range
 
 from mootlab.errors import InputError, unknown
+from mootlab.prompts.sandbox import CHARACTERS, Sandbox
 
 
 @cache
@@ -26,8 +27,7 @@ def built_in() -> dict[str, str]:
 class Prompts:
     def __init__(self, replaced: Mapping[str, str]) -> None:
         self._sources = built_in() | dict(replaced)
-        # A study may come from anyone, so its templates cannot reach Python. Ours need not pay for that check.
-        self._jinja = (SandboxedEnvironment if replaced else jinja2.Environment)(
+        self._jinja = (partial(Sandbox, replaced) if replaced else jinja2.Environment)(
             loader=jinja2.DictLoader(self._sources),
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
@@ -36,17 +36,21 @@ class Prompts:
             cache_size=-1,
         )
         # Jinja's own map of globals is a ChainMap, which is slow to copy into each render and include.
-        self._jinja.make_globals = lambda _: {"letters": ascii_uppercase, "range": range}  # type: ignore[assignment, method-assign]
+        self._jinja.make_globals = lambda _: {"letters": ascii_uppercase, "range": safe_range}  # type: ignore[assignment, method-assign]
         for name in replaced:
             try:
                 self._jinja.get_template(name)
             except jinja2.TemplateSyntaxError as error:
                 raise InputError(f"prompts.{name}, line {error.lineno}: {error.message}") from None
+            except (jinja2.TemplateError, RecursionError) as error:
+                raise InputError(f"prompts.{name}: {error}") from None
 
     def render(self, name: str, /, **values: Any) -> str:
         if name not in self._sources:
             raise InputError(unknown("prompt", name, self._sources))
+        if isinstance(self._jinja, Sandbox):
+            self._jinja.left = CHARACTERS
         try:
             return self._jinja.get_template(name).render(values).strip()
-        except jinja2.TemplateError as error:
+        except (jinja2.TemplateError, ArithmeticError, RecursionError, MemoryError) as error:
             raise InputError(f"prompts.{name}: {error}") from None

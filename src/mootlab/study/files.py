@@ -1,5 +1,6 @@
 """Reading a study's YAML, the files that it names, and overrides."""
 
+import io
 import os
 from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
@@ -26,10 +27,16 @@ class _Loader(yaml.SafeLoader):
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        with path.open("rb") as file:
-            found = yaml.load(file, _Loader)
+        return parse_yaml(path.read_bytes(), path)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def parse_yaml(content: bytes, path: Path) -> dict[str, Any]:
+    file = io.BytesIO(content)
+    file.name = str(path)  # for YAML's own messages
+    try:
+        found = yaml.load(file, _Loader)
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(found, dict):

@@ -1,33 +1,41 @@
 """Plays every episode of a study, as many at once as keep the servers busy, and writes the tables in order."""
 
 import asyncio
+import inspect
 import logging
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from decimal import Decimal
 from itertools import count, product
+from numbers import Real
 from pathlib import Path
 
 from tqdm import tqdm
 
-from mootlab.episode import Episode, Setup, Turn
-from mootlab.errors import EpisodeFailed, MootlabError
+from mootlab.episode import Episode, Setup, Turn, off_the_loop
+from mootlab.errors import EpisodeFailed, InputError, MootlabError
 from mootlab.methods.registry import METHODS, Decision
+from mootlab.models.calls import REFUSED
 from mootlab.models.journal import Journal
 from mootlab.models.pool import Pool
-from mootlab.options import Options
+from mootlab.options import Options, is_ours
+from mootlab.seeds import code_digest
+from mootlab.study.backlog import Backlog
 from mootlab.study.schema import Study
 from mootlab.study.spending import CappedPool
 from mootlab.study.tables import RETRY, Row, Rows, RunWriter
 from mootlab.tasks.grading import score
 from mootlab.tasks.items import Item
+from mootlab.tasks.metrics.refusal import as_refusal
 
 log = logging.getLogger("mootlab")
 
 GROUPS_PER_SLOT = 2  # in play at once; each has at least one call waiting
-BACKLOG = 8  # times as many may be finished and waiting behind a slow one
+CHARACTERS_IN_PLAY = 4_000_000  # of the episodes' questions, which each of their prompts repeats
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,7 @@ class Work:
     offline: bool = False
     preferred: Path | None = None  # a journal that is read before the study's
     paid: Mapping[str, int] = field(default_factory=dict)  # by an earlier pass of the same command
+    started: float = field(default_factory=time.time)
 
 
 async def execute(work: Work, out: Path) -> None:
@@ -57,13 +66,19 @@ async def execute(work: Work, out: Path) -> None:
         shared = (study.specs, journal, work.offline)
         pool = CappedPool(*shared, study.cap, study.prices) if study.cap else Pool(*shared)
         pool.paid.update(work.paid)
-        await play(study, work.items, out, pool, references_of(work.items))
+        await play(study, work.items, out, pool, references_of(work.items), started=work.started)
 
 
 async def play(
-    study: Study, items: Sequence[Item], out: Path, pool: Pool, answers: Sequence[str], quiet: bool = False
+    study: Study,
+    items: Sequence[Item],
+    out: Path,
+    pool: Pool,
+    answers: Sequence[str],
+    quiet: bool = False,
+    started: float | None = None,
 ) -> None:
-    with closing(RunWriter(out)) as writer:
+    with closing(RunWriter(out, started)) as writer, closing(Backlog(writer)) as backlog:
         async with pool:
             arms = []
             for name, each in study.conditions.items():
@@ -78,10 +93,19 @@ async def play(
                     each.max_tokens,
                     each.edits,
                     answers,
+                    name,
                 )
                 arms.append(Arm(name, each.method, each.options, setup))
-            await _Run(study, arms, pool).play(grouped(items), writer, quiet)
-        writer.finish(study.model_dump(mode="json"), items, paid=pool.paid, identities=pool.identities)
+            await _Run(study, arms, pool).play(grouped(items), backlog, quiet)
+        writer.finish(
+            study.model_dump(mode="json"), items, paid=pool.paid, identities=pool.identities, code=code_of(study)
+        )
+
+
+def code_of(study: Study) -> dict[str, str]:
+    """A hash of each method of the user's, by which runs from before and after an edit are told apart."""
+    methods = {each.method: METHODS[each.method] for each in study.conditions.values()}
+    return {name: code_digest(each.function) for name, each in methods.items() if not is_ours(each.function)}
 
 
 def grouped(items: Sequence[Item]) -> list[list[Item]]:
@@ -99,38 +123,45 @@ class _Run:
     def __init__(self, study: Study, arms: list[Arm], pool: Pool) -> None:
         self._replicates = list(product(arms, study.seeds, study.perm_seeds))
         self._pool = pool
+        self._in_play = 0  # characters
         self._reported: set[tuple[str, str]] = set()
 
-    async def play(self, groups: list[list[Item]], writer: RunWriter, quiet: bool) -> None:
+    async def play(self, groups: list[list[Item]], backlog: Backlog, quiet: bool) -> None:
         window = max(8, GROUPS_PER_SLOT * self._pool.concurrency)
-        room = asyncio.Semaphore(window)
-        started: asyncio.Queue[asyncio.Task[Rows]] = asyncio.Queue(BACKLOG * window)
-        numbers = count()
+        room, numbers = asyncio.Semaphore(window), count()
 
-        async def write_in_order() -> None:
-            for _ in groups:
-                writer.add(await (await started.get()))
+        async def play_group(place: int, size: int) -> None:
+            backlog.add(place, await self._play_group(groups[place], numbers))
+            self._in_play -= size
+            room.release()
 
         total = sum(map(len, groups)) * len(self._replicates)
         every = 0.5 if sys.stderr.isatty() else 5
         try:
             with tqdm(total=total, unit=" episodes", delay=1, mininterval=every, disable=quiet) as bar:
                 self._bar = bar
+                ticker = asyncio.create_task(self._show_calls())
                 async with asyncio.TaskGroup() as tasks:
-                    writing = tasks.create_task(write_in_order())
-                    ticker = tasks.create_task(self._show_calls())
                     for place, group in enumerate(groups):
                         # The last ones do not wait: a few that started late would leave the server idle at the end.
                         if place < len(groups) - window:
                             await room.acquire()
-                        task = tasks.create_task(self._play_group(group, numbers))
-                        task.add_done_callback(lambda _: room.release())
-                        await started.put(task)
+                        tasks.create_task(play_group(place, await self._admit(group)))
                         await asyncio.sleep(0)  # lets the first calls leave before the last are built
-                    await writing
-                    ticker.cancel()
         except BaseExceptionGroup as errors:
             raise errors.exceptions[0] from errors.exceptions[0].__cause__
+        finally:
+            ticker.cancel()
+
+    async def _admit(self, group: list[Item]) -> int:
+        """Long questions wait until there is memory for them, or a slot would stand idle. Returns the group's size."""
+        size = len(self._replicates) * sum(len(item.question.context) + len(item.question.text) for item in group)
+        if self._in_play and self._in_play + size > CHARACTERS_IN_PLAY:
+            await asyncio.sleep(0.002)  # the last group's calls are not yet in line
+            while self._in_play > CHARACTERS_IN_PLAY and self._pool.is_busy:
+                await asyncio.sleep(0.01)
+        self._in_play += size
+        return size
 
     async def _show_calls(self) -> None:
         while True:
@@ -147,22 +178,27 @@ class _Run:
             labels = {"episode": next(numbers), "condition": arm.name, "item_id": item.id}
             plays.append((labels | {"seed": seed, "perm_seed": perm_seed}, arm, ep, item))
         outcomes = await asyncio.gather(*(self._play_episode(arm, ep, item) for _, arm, ep, item in plays))
-        rows = Rows()
-        for (labels, _, ep, item), outcome in zip(plays, outcomes, strict=True):
-            rows.add(labels, outcome, ep, item)
-        return rows
+
+        def tabulate() -> Rows:
+            rows = Rows()
+            for (labels, _, ep, item), outcome in zip(plays, outcomes, strict=True):
+                rows.add(labels, outcome, ep, item)
+            return rows
+
+        return await off_the_loop(tabulate) if any(map(_is_slow_to_score, group)) else tabulate()
 
     async def _play_episode(self, arm: Arm, ep: Episode, item: Item) -> Row:
         method = METHODS[arm.method]
-        outcome: Row = {"answer": None, "response": None}
         try:
-            decision = await method(ep, arm.options)
+            decision = _checked(await method(ep, arm.options), arm.method)
             if method.scorer:
-                outcome = {"answer": decision, "response": decision, "status": "ok"}
+                said = (decision.said or decision.completion.text) if isinstance(decision, Turn) else decision
+                outcome: Row = {"answer": said, "response": said, "status": "ok"}
                 outcome["score"] = await method.scorer(ep, item, arm.options)
+            elif _is_slow_to_score(item):
+                outcome = await off_the_loop(_scored, decision, ep, item)
             else:
-                outcome = _decided(decision, ep)
-                outcome["score"] = score(item, outcome["answer"], outcome["response"])
+                outcome = _scored(decision, ep, item)
         except Exception as error:
             if isinstance(error, MootlabError) and not isinstance(error, EpisodeFailed):
                 raise
@@ -172,6 +208,8 @@ class _Run:
             if status in RETRY:
                 ep.notes["retry"] = True
                 self._report(arm.name, status, item, error)
+        if outcome["status"] not in ("ok", *RETRY) and (failed := _last_failure(ep)) and "error" in failed.notes:
+            outcome["error"] = "; ".join(filter(None, [outcome.get("error"), failed.notes["error"]]))
         ep.finished.set()
         self._bar.update()
         return outcome | {"method": arm.method}
@@ -184,13 +222,44 @@ class _Run:
             log.warning("%s on item %s: %s: %s", condition, item.id, status, error, exc_info=trace)
 
 
+def _checked(returned: object, method: str) -> Decision:
+    """Anything else would be graded on how Python prints it."""
+    if returned is None or isinstance(returned, Turn | str):
+        return returned
+    if isinstance(returned, Real | Decimal):
+        return str(returned)
+    advice = "To decide among turns, return `mootlab.plurality(turns, ep.rng('tie'))`."
+    if inspect.isawaitable(returned):
+        advice = "Is an `await` missing?"
+        getattr(returned, "close", lambda: None)()
+    raise InputError(
+        f"The method {method} returned a {type(returned).__name__}, and must return one turn, an answer as text or "
+        f"a number, or None. {advice}"
+    )
+
+
+def _is_slow_to_score(item: Item) -> bool:
+    return item.question.kind == "math" or bool(item.metadata.get("metric"))
+
+
+def _scored(decision: Decision, ep: Episode, item: Item) -> Row:
+    outcome = _decided(decision, ep)
+    if outcome["status"] == REFUSED and (refusal := _last_failure(ep)):
+        outcome["response"] = as_refusal(refusal.completion.text)
+    return outcome | {"score": score(item, outcome["answer"], outcome["response"])}
+
+
+def _last_failure(ep: Episode) -> Turn | None:
+    return max((turn for turn in ep.turns if not turn.ok), key=lambda turn: turn.position, default=None)
+
+
 def _decided(decision: Decision, ep: Episode) -> Row:
     """A method's decision as a canonical answer and its wording, or the reason why there is none."""
     turns = sorted(ep.turns, key=lambda turn: turn.position, reverse=True)
     if isinstance(decision, Turn) and decision.ok and decision.answer is None:
         decision = decision.completion.text
     if decision is not None and not isinstance(decision, Turn):
-        decision = next((turn for turn in turns if turn.answer == decision), str(decision))
+        decision = next((turn for turn in turns if turn.answer == decision), decision)
     if isinstance(decision, Turn):
         return {"answer": decision.answer, "response": decision.said, "status": decision.status}
     if decision is not None and (answer := ep.read(decision)) is not None:

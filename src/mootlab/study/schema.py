@@ -1,9 +1,8 @@
 """A study: models, data, seeds and conditions. All of it is checked before any call."""
 
-import difflib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import yaml
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator, model_validator
@@ -13,7 +12,7 @@ from mootlab.errors import InputError, unknown
 from mootlab.methods import load_built_in
 from mootlab.methods.registry import METHODS
 from mootlab.models.spec import ModelSpec
-from mootlab.options import Options
+from mootlab.options import Options, is_ours
 from mootlab.prompts import Prompts, built_in
 from mootlab.study.files import anchored, overridden, read_yaml
 from mootlab.study.spending import Cap, Price, price_of
@@ -22,6 +21,7 @@ from mootlab.tasks.data import DataSpec
 # Before any method of the user's is registered, so that one may replace ours.
 load_built_in()
 
+JOURNAL = "data/journal"
 ModelChoice = str | dict[str, Any]  # a name from the study's `models`, or changes to its `model`
 Seeds = Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], Field(min_length=1)]
 
@@ -68,13 +68,6 @@ class Condition(Options):
         agents = (self.model_extra or {}).get("agents")
         if isinstance(agents, int) and any(seat.isdigit() and int(seat) >= agents for seat in self.models):
             raise ValueError(f"`models` names a seat that does not exist: {agents} agents sit at 0 to {agents - 1}")
-        for role in self.models:
-            if (
-                self.method in ("debate", "pear", "discussion")
-                and role != "judge"
-                and difflib.get_close_matches(role.lower(), ["judge"], cutoff=0.75)
-            ):
-                raise ValueError(unknown("agent", role, ["judge"]))
         return self
 
     @property
@@ -88,7 +81,8 @@ class Study(Options):
     data: DataSpec
     seeds: Seeds = [0]
     perm_seeds: Seeds = [0]  # vary graphs, routing and ties, while the models' samples stay the same
-    journal: str = "data/journal"
+    journal: str = JOURNAL
+    trained_questions: Literal["refuse", "skip", "keep"] = "refuse"  # those that an adapter was trained on
     prompts: dict[str, str] = {}
     match_voting: bool = False  # adds as many independent samples as the costliest debate's tokens would buy
     prices: dict[str, Price] = {}  # by model name
@@ -160,7 +154,7 @@ class Study(Options):
     def prompts_for(self, condition: Condition) -> Prompts:
         replaced = self.prompts | condition.prompts
         # Only a user's own method can ask for a template that is not ours.
-        if all(METHODS[each.method].function.__module__.startswith("mootlab.") for each in self.conditions.values()):
+        if all(is_ours(METHODS[each.method].function) for each in self.conditions.values()):
             for name in replaced.keys() - built_in():
                 raise InputError(unknown("prompt", name, built_in()))
         return Prompts(replaced)

@@ -23,9 +23,11 @@ from mootlab.errors import InputError, MootlabError, RunStopped
 from mootlab.methods.registry import METHODS, Method
 from mootlab.models.journal import Journal
 from mootlab.models.pool import Pool
-from mootlab.study.runner import Work, grouped, play, references_of
+from mootlab.options import is_ours
+from mootlab.study.runner import Work, code_of, grouped, play, references_of
 from mootlab.study.schema import Study
-from mootlab.study.tables import SCHEMAS, RunWriter, batches, read_about
+from mootlab.study.stored import StoredRun
+from mootlab.study.tables import SCHEMAS, RunWriter
 from mootlab.tasks.items import Item
 
 SHARDS_PER_CPU, MOST_GROUPS_IN_A_SHARD = 2, 1000
@@ -76,13 +78,13 @@ def _scatter(ray: Any, work: Work, out: Path) -> None:
         MOST_GROUPS_IN_A_SHARD, math.ceil(len(groups) / (SHARDS_PER_CPU * ray.cluster_resources().get("CPU", 1)))
     )
     methods = {each.method: METHODS[each.method] for each in study.conditions.values()}
-    own_methods = {name: each for name, each in methods.items() if not each.function.__module__.startswith("mootlab.")}
+    own_methods = {name: each for name, each in methods.items() if not is_ours(each.function)}
     shared = (study.model_dump(mode="json"), own_methods, ray.put(references_of(items)), journal, work.offline)
     shard = ray.remote(max_retries=5)(_shard)
     pending = [shard.remote(groups[start : start + size], *shared) for start in range(0, len(groups), size)]
     identities: dict[str, Any] = {}
     try:
-        with closing(RunWriter(out)) as writer:
+        with closing(RunWriter(out, work.started)) as writer:
             for _ in tqdm(range(len(pending)), unit=" shards", delay=1):
                 tables, about = ray.get(pending[0])
                 del pending[0]
@@ -97,7 +99,7 @@ def _scatter(ray: Any, work: Work, out: Path) -> None:
                     identities.setdefault(address, found) != found for address, found in about["identities"].items()
                 ):
                     raise RunStopped("Two workers found different models behind one address.")
-            writer.finish(study.model_dump(mode="json"), items, paid=paid, identities=identities)
+            writer.finish(study.model_dump(mode="json"), items, paid=paid, identities=identities, code=code_of(study))
     finally:
         for task in pending:
             ray.cancel(task, force=True)
@@ -119,7 +121,8 @@ def _shard(
         resolved = Study.read(study)
         pool = Pool(resolved.specs, cast(Journal, _Remote(journal)), offline)
         asyncio.run(play(resolved, items, out, pool, answers, quiet=True))
-        return [(name, table) for name in SCHEMAS for table in batches(out, name)], read_about(out)
+        run = StoredRun(out)
+        return [(name, table) for name in SCHEMAS for table in run.batches(name)], run.about
 
 
 class _Remote:

@@ -3,31 +3,35 @@
 import json
 import shutil
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import yaml
+from filelock import FileLock, Timeout
 from pydantic_core import to_json
 
 from mootlab.episode import Episode, Turn
 from mootlab.errors import InputError
-from mootlab.models.calls import Completion
-from mootlab.models.journal import Journal
-from mootlab.storage import require_format
+from mootlab.models.calls import EFFECT
+from mootlab.storage import withdraw
 from mootlab.tasks.grading import score
 from mootlab.tasks.items import Item, write_items
 
-FORMAT = 1
+FORMAT = 2
 RETRY = ("error", "crashed")  # statuses that another run may mend
-FAILED_TURNS = ("unreadable", "truncated", "overflow", "filtered")
+FAILED_TURNS = ("unreadable", "truncated", "overflow", "filtered", "rejected", "refused")
 DERIVED = ("viewer.html", "episode_scores.parquet", "turn_scores.parquet")  # made from a run's tables, beside them
-ROWS_PER_WRITE = 5000
+ROWS_PER_WRITE, BYTES_PER_WRITE = 5000, 16_000_000
+BYTES_PER_ROW = 1500  # apart from its texts
 
 
 def _schema(**columns: str) -> pa.Schema:
@@ -51,8 +55,10 @@ SCHEMAS = {
     "calls": _schema(
         key="str", status="str", text="str", thinking="str", tool_calls="str", logprob="float", **_TOKENS,
         cached_tokens="int", reasoning_tokens="int", seconds="float", served="str", adjustments="str",
+        error="str", created="float", weights="str",
     ),
 }  # fmt: skip
+FILES = (*(f"{name}.parquet" for name in [*SCHEMAS, "items"]), "resolved.yaml", "run.json", *DERIVED)
 Row = dict[str, Any]
 
 
@@ -63,6 +69,7 @@ class Rows:
     episodes: list[Row] = field(default_factory=list)
     turns: list[Row] = field(default_factory=list)
     calls: dict[str, Row] = field(default_factory=dict)
+    size: int = 0  # about how many bytes they take
 
     def add(self, labels: Row, outcome: Row, ep: Episode, item: Item) -> None:
         turns = sorted(ep.turns, key=lambda turn: turn.position)
@@ -82,8 +89,12 @@ class Rows:
                 "notes": _json(ep.notes),
             }
         )
-        self.turns += [labels | _turn_row(turn, item) for turn in turns]
-        self.calls |= {turn.key: {"key": turn.key, **vars(turn.completion)} for turn in turns if turn.key}
+        rows = [labels | _turn_row(turn, item) for turn in turns]
+        self.turns += rows
+        self.size += BYTES_PER_ROW + len(self.episodes[-1]["notes"])
+        self.size += sum(BYTES_PER_ROW + len(row["messages"]) + len(row["text"]) + len(row["thinking"]) for row in rows)
+        calls = {turn.key: turn.completion for turn in turns if turn.key} | dict(sorted(ep.effects.items()))
+        self.calls |= {key: {"key": key, **vars(completion)} for key, completion in calls.items()}
 
 
 def _turn_row(turn: Turn, item: Item) -> Row:
@@ -117,18 +128,54 @@ _json = json.JSONEncoder(
 ).encode
 
 
+@contextmanager
+def reserved(folder: Path, inputs: Sequence[Path] = ()) -> Iterator[None]:
+    """Keeps other commands out of a run's folder, and refuses one where a run would replace the user's files."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file, and a run needs a folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".run.lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"Another command is writing a run to {folder}. Wait for it, or choose another folder."
+        ) from None
+    try:
+        ours = about_run(folder) or any(folder.glob(".partial-*/run.json"))  # the last was killed as it moved in
+        for file in (folder / name for name in FILES if (folder / name).exists()):
+            if any(path.exists() and path.samefile(file) for path in inputs):
+                raise InputError(f"The run would replace {file}, which is its own data. Choose another folder.")
+            if not ours:
+                raise InputError(f"The run would replace {file}, which is not from a run. Choose another folder.")
+        for left_by_a_killed_run in folder.glob(".partial-*"):
+            shutil.rmtree(left_by_a_killed_run, ignore_errors=True)
+        yield
+    finally:
+        Path(lock.lock_file).unlink(missing_ok=True)
+        lock.release()
+
+
+def about_run(folder: Path) -> dict[str, Any] | None:
+    """A folder's run.json, if it is ours."""
+    with suppress(FileNotFoundError, NotADirectoryError, ValueError, AttributeError):
+        about = json.loads((folder / "run.json").read_bytes())
+        return about if about.keys() >= {"format", "mootlab"} else None
+    return None
+
+
 class RunWriter:
     """Streams rows to a scratch folder, so that an earlier run stands untouched until this one is whole."""
 
-    def __init__(self, folder: Path) -> None:
-        if folder.is_file():
-            raise InputError(f"{folder} is a file, and a run needs a folder.")
+    def __init__(self, folder: Path, started: float | None = None) -> None:
+        """Replies from before the command `started` count as reused."""
         folder.mkdir(parents=True, exist_ok=True)
-        for left_by_a_killed_run in folder.glob(".partial-*"):
-            shutil.rmtree(left_by_a_killed_run, ignore_errors=True)
-        self._folder, self._scratch = folder, Path(tempfile.mkdtemp(dir=folder, prefix=".partial-"))
+        self._folder, self.scratch = folder, Path(tempfile.mkdtemp(dir=folder, prefix=".partial-"))
+        self._started, self._bytes = started or time.time(), 0
+        self._replies = self._undated = 0
+        self._dates: list[float] = []
         self._writers = {
-            name: pq.ParquetWriter(self._scratch / f"{name}.parquet", schema, compression="zstd")
+            name: pq.ParquetWriter(self.scratch / f"{name}.parquet", schema, compression="zstd")
             for name, schema in SCHEMAS.items()
         }
         self._pending: dict[str, list[Row]] = {name: [] for name in SCHEMAS}
@@ -138,58 +185,47 @@ class RunWriter:
     def add(self, rows: Rows) -> None:
         for name, new in (("episodes", rows.episodes), ("turns", rows.turns), ("calls", rows.calls.values())):
             self._pending[name] += new
-            if len(self._pending[name]) >= ROWS_PER_WRITE:
-                self._flush(name)
+        self._bytes += rows.size
+        if self._bytes >= BYTES_PER_WRITE:
+            self._flush()
 
     def add_table(self, name: str, table: pa.Table) -> None:
         if name == "episodes":
             self.statuses.update(table["status"].to_pylist())
             self.used.update({column: sum(table[column].to_pylist()) for column in ("calls", *_TOKENS)})
+        if name == "calls":
+            created = table.filter(pc.field("status") != EFFECT)["created"]
+            self._replies, self._undated = self._replies + len(created), self._undated + created.null_count
+            self._dates += filter(None, pc.min_max(created.filter(pc.less(created, self._started))).as_py().values())
         self._writers[name].write_table(table)
 
     def finish(self, study: dict[str, Any], items: Sequence[Item], **facts: Any) -> None:
-        for name, writer in self._writers.items():
-            self._flush(name)
+        self._flush()
+        for writer in self._writers.values():
             writer.close()
-        write_items(items, self._scratch / "items.parquet")
+        write_items(items, self.scratch / "items.parquet")
         # A study file that the user keeps in this folder is theirs, so the resolved one has another name.
-        (self._scratch / "resolved.yaml").write_text(yaml.safe_dump(study, sort_keys=False), "utf-8")
+        (self.scratch / "resolved.yaml").write_text(yaml.safe_dump(study, sort_keys=False), "utf-8")
         about = {"format": FORMAT, "mootlab": version("mootlab"), "statuses": self.statuses, "used": self.used}
-        (self._scratch / "run.json").write_text(json.dumps(about | facts, indent=2))
+        about["reused"] = {
+            "calls": max(0, self._replies - facts.get("paid", {}).get("calls", 0)),
+            "oldest": min(self._dates, default=None),
+            "newest": max(self._dates, default=None),
+            "undated": self._undated,
+        }
+        (self.scratch / "run.json").write_text(json.dumps(about | facts, indent=2))
         # run.json vouches for the rest, so it goes first and comes back last.
         for stale in ("run.json", *DERIVED):
             (self._folder / stale).unlink(missing_ok=True)
-        for file in sorted(self._scratch.iterdir(), key=lambda file: file.name == "run.json"):
+        withdraw(self._folder / "report")
+        for file in sorted(self.scratch.iterdir(), key=lambda file: file.name == "run.json"):
             file.replace(self._folder / file.name)
 
     def close(self) -> None:
-        shutil.rmtree(self._scratch, ignore_errors=True)
+        shutil.rmtree(self.scratch, ignore_errors=True)
 
-    def _flush(self, name: str) -> None:
-        self.add_table(name, pa.Table.from_pylist(self._pending[name], SCHEMAS[name]))
-        self._pending[name] = []
-
-
-def read_about(folder: Path) -> dict[str, Any]:
-    """A finished run's run.json."""
-    if not (folder / "run.json").is_file():
-        raise InputError(f"{folder} holds no finished run: it has no run.json.")
-    about = json.loads((folder / "run.json").read_bytes())
-    require_format(f"The run in {folder}", about["format"], FORMAT)
-    return about
-
-
-def batches(folder: Path, table: str) -> Iterator[pa.Table]:
-    for batch in pq.ParquetFile(folder / f"{table}.parquet").iter_batches(ROWS_PER_WRITE):
-        yield pa.Table.from_batches([batch])
-
-
-def restore(folder: Path, journal: Journal, item_ids: Sequence[str]) -> None:
-    """Copy a run's replies on some items into a journal, so that they can be replayed on another machine."""
-    for address, identity in read_about(folder).get("identities", {}).items():
-        journal.set_identity(address, journal.identity(address) or identity)
-    turns = pq.read_table(folder / "turns.parquet", columns=["key"], filters=[("item_id", "in", item_ids)])
-    keys = set(turns["key"].to_pylist())
-    for batch in batches(folder, "calls"):
-        wanted = batch.filter([key in keys for key in batch["key"].to_pylist()])
-        journal.restore((row.pop("key"), Completion(**row)) for row in wanted.to_pylist())
+    def _flush(self) -> None:
+        for name, rows in self._pending.items():
+            self.add_table(name, pa.Table.from_pylist(rows, SCHEMAS[name]))
+            rows.clear()
+        self._bytes = 0

@@ -10,7 +10,7 @@ from mootlab.errors import InputError, unknown
 from mootlab.options import Registry
 from mootlab.seeds import digest
 from mootlab.tasks.catalogue import CATALOGUE
-from mootlab.tasks.items import Item, Question
+from mootlab.tasks.items import Item, Question, same_questions
 from mootlab.tasks.origins import Found, from_catalogue, from_file, from_hub
 from mootlab.tasks.rows import refuse_ungradable, shuffled
 from mootlab.tasks.spec import DataSpec
@@ -125,6 +125,11 @@ def _warn(items: list[Item], spec: DataSpec) -> None:
     if unscored := [item.id for item in items if item.references is None]:
         log.warning(
             "%d of %d questions have no answer and run unscored, such as %r.", len(unscored), len(items), unscored[0]
+        )
+    if repeats := same_questions(items):
+        example = "{!r} repeats {!r}".format(*next(iter(repeats.items())))
+        log.warning(
+            "%d questions are repeats, and count as one with the first in statistics: %s.", len(repeats), example
         )
     letters = [item.references for item in items if item.question.choices and item.references]
     if spec.shuffle_options is None and len(letters) >= 20 and len(set(letters)) == 1:

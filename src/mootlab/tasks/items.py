@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mootlab.errors import InputError
+from mootlab.seeds import digest
 from mootlab.storage import replacing
 
 _NAMES_OPTIONS = re.compile(r"\b[A-J]\)?(,| and| or| nor| &) \(?[A-J]\b|\b[Oo]ptions? \(?[A-J]\b")
@@ -47,6 +49,34 @@ class Item:
     @property
     def cluster(self) -> str:
         return self.group or self.id
+
+
+def same_questions(items: Sequence[Item]) -> dict[str, str]:
+    """For each cluster that repeats a question of another, the first of them: together they count as one.
+
+    Games and teams are left alone, since their items are trials of one task.
+    """
+    asked: dict[int, str] = {}
+    joined: dict[str, str] = {}
+
+    def first(cluster: str) -> str:
+        while cluster in joined:
+            cluster = joined[cluster]
+        return cluster
+
+    for item in (item for item in items if not item.question.setting):
+        question = item.question
+        parts = [question.instruction, question.context, question.text, *sorted(question.choices)]
+        words = tuple(" ".join(part.casefold().split()) for part in parts)
+        if (earlier := first(asked.setdefault(hash(words), item.cluster))) != first(item.cluster):
+            joined[first(item.cluster)] = earlier
+    return {cluster: first(cluster) for cluster in joined}
+
+
+def question_hash(item: Item) -> str:
+    """As training records name a question: blind to case, spacing, punctuation, the item's id and its options."""
+    text = unicodedata.normalize("NFKC", f"{item.question.context} {item.question.text}").casefold()
+    return digest(re.findall(r"\w+", text))
 
 
 MARK, VERSION = b"mootlab.items", b"1"
@@ -87,7 +117,7 @@ def holds_items(path: Path) -> bool:
         return False
 
 
-def read_items(path: Path) -> list[Item]:
+def read_items(path: Path | pa.NativeFile) -> list[Item]:
     file = pq.ParquetFile(path)
     if (file.schema_arrow.metadata or {}).get(MARK) != VERSION:
         raise InputError(f"{path} does not hold items in format {VERSION.decode()}, which this Mootlab reads.")

@@ -1,5 +1,7 @@
 """The `data` block of a study."""
 
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveInt, field_validator
@@ -65,3 +67,11 @@ class DataSpec(Options):
         for key in keys.split():
             if getattr(self, key) not in (None, {}):
                 raise InputError(f"data.{key} does not apply {because}.")
+
+
+def data_name(data: Mapping[str, Any]) -> str:
+    """For captions. A file goes by its own name, since nothing shows that it holds the set named beside it."""
+    path, name = Path(data.get("path") or ""), data.get("name")
+    source = path.name if path.suffix or name in (None, "starter") else name
+    short = data.get("max_chars") and f"at most {data['max_chars']:,} characters"
+    return ", ".join(filter(None, [source or name or "given items", None if path.suffix else data.get("split"), short]))

@@ -15,11 +15,11 @@ from mootlab.models.weights import content_hash
 from mootlab.options import Options
 from mootlab.seeds import digest
 from mootlab.storage import require_format
+from mootlab.study.checks import TRAINING_RECORD as RECORD
 from mootlab.training.pairs import read_pairs
 from mootlab.training.recipe import PhaseName, Recipe
 
 FORMAT = 1
-RECORD = "training.json"
 
 
 class Job(Options):

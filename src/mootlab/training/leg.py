@@ -11,7 +11,7 @@ from mootlab import api
 from mootlab.analysis import pressure, training
 from mootlab.analysis.herding import calibration_scores, forecasts, voters
 from mootlab.analysis.result import Result
-from mootlab.analysis.section import Section, data_name
+from mootlab.analysis.section import Section
 from mootlab.errors import InputError, RunStopped
 from mootlab.methods.pressure.peers import Pressure
 from mootlab.models.named import repository
@@ -21,6 +21,7 @@ from mootlab.storage import write_json
 from mootlab.study.files import anchored, overridden, read_yaml
 from mootlab.study.schema import Study
 from mootlab.tasks.items import Item
+from mootlab.tasks.spec import data_name
 from mootlab.training import checkpoints
 from mootlab.training.calibration import fit_temperature
 from mootlab.training.pairs import pairs_from, read_pairs, selected, write_pairs
@@ -56,6 +57,8 @@ class Leg:
             raise InputError(f"Training is evaluated under peer pressure, and the condition {strays[0]} has no peers.")
         if study.model.base_url:
             raise InputError("An endpoint's weights cannot be trained. Leave out model.base_url, and name the weights.")
+        for condition in self._pupils:
+            self._role_of(condition)
         names = list(map(repository, self.recipe.backbones or [study.model.name or DEFAULT_MODEL]))
         self.backbones = {re.sub(r"[^\w.-]", "-", Path(name).resolve().name): name for name in names}
         if len(self.backbones) < len(names):
@@ -167,9 +170,20 @@ class Leg:
             adapter = adapters / name / phase
             require_disjoint(checkpoints.read_record(adapter)["questions"], self.splits.calibration + self.splits.test)
             for condition, given in self._pupils.items():
-                models = given["models"] | {role: {"adapter": str(adapter)}}
+                models = given["models"] | {role: self._role_of(condition) | {"adapter": str(adapter)}}
                 trained[f"{condition}_{'trained' if phase == 'dpo' else phase}"] = given | {"models": models}
         return trained
+
+    def _role_of(self, condition: str) -> dict[str, Any]:
+        """How the trained role's model differs from its condition's."""
+        shared, own = self.study.models_for(self.study.conditions[condition])
+        spec = own.get(self.recipe.role, shared)
+        if (spec.where, spec.name) != (self.study.model.where, self.study.model.name):
+            raise InputError(
+                f"In {condition}, the {self.recipe.role} has weights of its own, so the adapter would not be for "
+                "them. Name those weights in the study's `model`, or in training.backbones."
+            )
+        return {key: value for key, value in spec if value != getattr(shared, key) and key != "embedded_limits"}
 
     def _run(self, name: str, conditions: Conditions, items: Sequence[Item], out: Path) -> Result:
         model = self.study.model.changed({"name": self.backbones[name]})

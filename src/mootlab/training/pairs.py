@@ -12,8 +12,8 @@ from mootlab.errors import InputError
 from mootlab.replies import json_object
 from mootlab.seeds import digest
 from mootlab.storage import replacing
-from mootlab.tasks.items import Item, read_items
-from mootlab.training.splits import question_hash, trainable
+from mootlab.tasks.items import Item, question_hash
+from mootlab.training.splits import trainable
 
 FORMAT = 1
 COLUMNS = ["episode", "item_id", "turn", "agent", "step", "sees", "answer", "score", "text", "messages"]
@@ -23,7 +23,7 @@ Pair = dict[str, Any]
 def pairs_from(result: Result, held_out: Sequence[Item] = ()) -> list[Pair]:
     """One row for each prompt that shows other answers and has a right reply. `rejected` may be None: SFT only."""
     barred = set(map(question_hash, held_out))
-    hashes = {item.id: question_hash(item) for item in filter(trainable, read_items(result.folder / "items.parquet"))}
+    hashes = {item.id: question_hash(item) for item in filter(trainable, result.read_items())}
     protocols = {row.episode: json.loads(row.notes).get("protocol") for row in result.episodes.itertuples()}
     turns = result.table("turns", COLUMNS, [("status", "==", "ok")]).dropna(subset="score")
     return [

@@ -1,7 +1,5 @@
 """Train, calibration and test questions, parted before any peer is simulated."""
 
-import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -10,7 +8,7 @@ from typing import Self
 from mootlab.errors import InputError
 from mootlab.seeds import digest
 from mootlab.tasks.data import DataSpec, load_items
-from mootlab.tasks.items import Item, read_items, write_items
+from mootlab.tasks.items import Item, question_hash, read_items, write_items
 from mootlab.training.recipe import Recipe
 
 ASKED = "asked.txt"
@@ -34,12 +32,6 @@ class Splits:
         if not (folder / ASKED).exists() or (folder / ASKED).read_text() != asked:
             return None
         return cls(*(read_items(folder / f"{part.name}.parquet") for part in fields(cls)))
-
-
-def question_hash(item: Item) -> str:
-    """Blind to case, spacing, punctuation, the item's id and the order of its options."""
-    text = unicodedata.normalize("NFKC", f"{item.question.context} {item.question.text}").casefold()
-    return digest(re.findall(r"\w+", text))
 
 
 def trainable(item: Item) -> bool:

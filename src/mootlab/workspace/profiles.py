@@ -46,6 +46,8 @@ def settings_for(study: str, env: Mapping[str, Any]) -> dict[str, Any]:
         settings |= {"model.base_url": env["base_url"], "model.name": None}
     if env.get("model"):
         settings["model.name"] = env["model"]
+    if env.get("revision"):
+        settings["model.revision"] = env["revision"]
     return settings
 
 

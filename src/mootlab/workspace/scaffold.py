@@ -26,7 +26,7 @@ def lay_out(folder: Path) -> None:
     packaged = Path(__file__).with_name("template")
     template = packaged if (packaged / "pipeline.yaml").exists() else Path(__file__).parents[3]
     targets = {file: folder / file.relative_to(template) for pattern in PARTS for file in template.glob(pattern)}
-    if taken := [target for target in targets.values() if target.exists()]:
+    if taken := [target for target in [*targets.values(), folder / "dvc.yaml"] if target.exists()]:
         raise InputError(f"{taken[0]} exists already, so nothing was written. Choose a new folder.")
     for file, target in targets.items():
         target.parent.mkdir(parents=True, exist_ok=True)

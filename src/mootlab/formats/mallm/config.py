@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import NonNegativeInt, PositiveInt, SecretStr, model_validator
 
 from mootlab.formats.mallm.templates import TEMPLATES, Template
+from mootlab.models import trust
 from mootlab.options import Options
 from mootlab.study.files import parse_overrides
 from mootlab.study.schema import Study
@@ -124,11 +125,17 @@ class Config(Options):
     def ablation_path(self) -> Path:
         return self.output_json_file_path.with_stem(f"{self.output_json_file_path.stem}-ablation")
 
-    def export_keys(self) -> None:
-        """Keys go to this process's environment. The study holds only the names of the variables."""
+    def export_keys(self, study: Study) -> None:
+        """Keys go to this process's environment, for the hosts given with them. The study holds only their names."""
         for variable, given in ((KEY, self.api_key), (JUDGE_KEY, self.judge_api_key), ("HF_TOKEN", self.hf_token)):
             if key := _secret(given):
                 os.environ[variable] = key
+        given_here = [
+            variable for variable, key in ((KEY, self.api_key), (JUDGE_KEY, self.judge_api_key)) if _secret(key)
+        ]
+        for spec in (spec for spec in study.specs if spec.api_key_env in given_here):
+            for url in spec.urls:
+                trust.for_this_process(str(spec.api_key_env), url)
 
     def study(self) -> Study:
         model: dict[str, Any] = {"base_url": self.endpoint_url, "name": self.model_name}

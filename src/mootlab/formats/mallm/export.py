@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import pyarrow.parquet as pq
-
 from mootlab.analysis.result import Result
 from mootlab.analysis.timing import timeline
 from mootlab.formats.mallm.files import CHALLENGES, Record
@@ -21,12 +19,12 @@ COLUMNS = ["episode", "turn", "agent", "round", "sees", "answer", "response", "m
 def records(result: Result, samples: Sequence[Sample], items: Sequence[Item], dataset: str) -> dict[str, list[Record]]:
     """By condition, in the order of the samples. An episode that failed is a record with no answer."""
     turns: dict[int, dict[str, Row]] = defaultdict(dict)
-    for turn in pq.read_table(result.folder / "turns.parquet", columns=COLUMNS).to_pylist():
+    for turn in result.read("turns", COLUMNS).to_pylist():
         turns[turn["episode"]][turn["turn"]] = turn | json.loads(turn["notes"])
     seconds = _seconds(result)
     asked = {item.id: (sample, item) for sample, item in zip(samples, items, strict=True)}
     found = defaultdict(list)
-    for episode in pq.read_table(result.folder / "episodes.parquet").to_pylist():
+    for episode in result.read("episodes").to_pylist():
         settings, number = result.study["conditions"][episode["condition"]], episode["episode"]
         played = _Played(episode, json.loads(episode["notes"]), turns[number], settings, *asked[episode["item_id"]])
         timed = {"dataset": dataset, "clockSeconds": round(seconds.get(number, 0.0), 2)}

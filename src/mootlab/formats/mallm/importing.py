@@ -17,7 +17,7 @@ from mootlab.methods.discussion.generators import Proposal
 from mootlab.models.pool import Pool
 from mootlab.models.spec import ModelSpec
 from mootlab.prompts import Prompts
-from mootlab.study.tables import Rows, RunWriter
+from mootlab.study.tables import Rows, RunWriter, reserved
 from mootlab.tasks.grading import score
 from mootlab.tasks.items import Item
 from mootlab.tasks.metrics import METRICS
@@ -52,7 +52,7 @@ def import_outputs(paths: Sequence[str | Path], out: str | Path, metric: str | N
             if played[item.id].setdefault((condition, repeat - 1), record) is not record:
                 raise InputError(f"Two files are named like {file.name}. Rename one, since names become conditions.")
     numbers = count()
-    with closing(RunWriter(Path(out))) as writer:
+    with reserved(Path(out)), closing(RunWriter(Path(out))) as writer:
         for name, episodes in played.items():
             rows = Rows()
             for (condition, seed), record in episodes.items():

@@ -25,7 +25,7 @@ log = logging.getLogger("mootlab")
 def run(config: Config) -> Result:
     """Writes MALLM's JSON, a page of transcripts beside it, and our tables in the folder STEM-run."""
     study, output = config.study(), config.output_json_file_path
-    config.export_keys()
+    config.export_keys(study)
     samples = load_samples(config)
     items = as_items(samples, config.template)[: config.num_samples or None]
     _announce(config, study)

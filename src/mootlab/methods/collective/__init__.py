@@ -11,6 +11,7 @@ from mootlab.errors import EpisodeFailed
 from mootlab.methods.collective.players import Play, Player
 from mootlab.methods.collective.policies import POLICIES, Choice, imitate
 from mootlab.methods.registry import method
+from mootlab.options import is_ours
 from mootlab.tasks.environment import start
 from mootlab.tasks.items import Item
 
@@ -27,13 +28,17 @@ class Collective(Play):
             raise ValueError(f"`policies` names a seat outside 0 to {self.agents - 1}")
         return self
 
+    def roles(self, _: object) -> range | None:
+        known = all(is_ours(POLICIES[name]) for name in [self.policy, *self.policies.values()])
+        return range(self.agents) if known else None
+
 
 async def mean_score(ep: Episode, item: Item, options: Collective) -> float | None:
     scores = [player["score"] for player in ep.notes["players"]]
     return None if None in scores else fmean(scores)
 
 
-@method(scorer=mean_score)
+@method(scorer=mean_score, roles=Collective.roles)
 async def collective(ep: Episode, options: Collective) -> None:
     games = [start(ep.question).encoded() if options.encoded else start(ep.question) for _ in range(options.agents)]
     players = [Player(seat, game, ep.rng("moves", seat), options) for seat, game in enumerate(games)]

@@ -2,24 +2,30 @@
 
 import asyncio
 import json
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, HttpUrl, model_validator
 
 from mootlab.episode import Episode, Turn
-from mootlab.errors import EpisodeFailed
+from mootlab.errors import EpisodeFailed, InputError
 from mootlab.methods.discussion.similarity import LEXICAL, cosines
+from mootlab.models.faults import retry_after
+from mootlab.models.keys import environment
 from mootlab.options import Options, Registry
 from mootlab.replies import Reply
-from mootlab.seeds import digest
+from mootlab.seeds import code_digest, digest
 from mootlab.storage import write_json
 
 WIKIPEDIA = "https://en.wikipedia.org/w/api.php"
 PAGES, PASSAGES, QUERY_CHARS = 5, 8, 300
+CONTACT = "MOOTLAB_CONTACT"
+SECONDS_BETWEEN_SEARCHES, TRIES, LONGEST_WAIT = 1.0, 3, 60
 SAVED = Path("data/facts/v1")  # Wikipedia changes, and a rerun must ask the same prompts
 
 # From a search query and `retriever_url` to passages of text.
@@ -56,7 +62,7 @@ class Research(Options):
         if self.retriever:
             asked = await ep.ask("librarian", "query", prompt="discussion/query", reply=Query, charged=False)
             query = (asked.ok and asked.reply.query.strip()) or ep.question.text
-            sees, passages = [asked], await asyncio.wrap_future(_worker.submit(self._passages, query, ep.offline))
+            sees, passages = [asked], await self._retrieved(ep, query)
         turn = await ep.ask(
             "librarian",
             "facts",
@@ -71,10 +77,19 @@ class Research(Options):
         ep.notes["facts"] = {"source": self.retriever if passages else "model", "text": text}
         return [turn] if turn.ok else []
 
-    def _passages(self, query: str, offline: bool) -> list[str]:
+    async def _retrieved(self, ep: Episode, query: str) -> list[str]:
         url = str(self.retriever_url) if self.retriever_url else None
-        if offline and self.retriever == "wikipedia" and not _saved(query, url).exists():
-            return []
+
+        async def search() -> str:
+            return json.dumps(await asyncio.wrap_future(_worker.submit(self._passages, query, url)))
+
+        if ep.offline and self.retriever == "wikipedia" and _saved(query, url).exists():
+            return json.loads(await search())
+        source = f"{self.retriever}@{code_digest(RETRIEVERS[str(self.retriever)])}"
+        found = await ep.effect(source, search, self.retriever, url, query)
+        return json.loads(found) if found.startswith("[") else [found]  # a plan makes up plain text
+
+    def _passages(self, query: str, url: str | None) -> list[str]:
         found = [passage for passage in RETRIEVERS[str(self.retriever)](query, url) if passage.strip()]
         if len(found) <= PASSAGES:
             return found
@@ -101,10 +116,25 @@ def _search(query: str, url: str) -> list[dict[str, Any]]:
     search = {"action": "query", "generator": "search", "gsrsearch": query[:QUERY_CHARS], "gsrlimit": str(PAGES)}
     extracts = {"prop": "extracts", "exintro": "1", "explaintext": "1", "format": "json", "formatversion": "2"}
     try:
-        reply = httpx2.get(url, params=search | extracts, headers={"User-Agent": f"Mootlab/{version('mootlab')}"})
+        for _ in range(TRIES):
+            reply = httpx2.get(url, params=search | extracts, headers={"User-Agent": _user_agent(url)})
+            time.sleep(min(max(retry_after(reply.headers) or 0, SECONDS_BETWEEN_SEARCHES), LONGEST_WAIT))
+            if reply.status_code not in (429, 503):
+                break
         found = reply.raise_for_status().json()
-    except (httpx2.HTTPError, ValueError) as error:
+    except (httpx2.HTTPError, json.JSONDecodeError) as error:
         raise EpisodeFailed("error", f"the search at {url} failed: {error}") from None
     if "error" in found:
         raise EpisodeFailed("error", f"the search at {url} failed: {found['error']}")
     return found.get("query", {}).get("pages", [])
+
+
+def _user_agent(url: str) -> str:
+    """Wikimedia blocks clients that name nobody to write to."""
+    contact = " ".join((environment().get(CONTACT) or "").split())
+    if not contact.isascii() or (not contact and (urlsplit(url).hostname or "").endswith("wikipedia.org")):
+        raise InputError(
+            f"Wikipedia asks every client for a contact. Set {CONTACT}, in the environment or .env, to an email "
+            "address or a URL of yours, in ASCII. It is sent with each search."
+        )
+    return f"Mootlab/{version('mootlab')}" + (f" ({contact})" if contact else "")

@@ -13,7 +13,7 @@ from mootlab.methods.protocols import PROTOCOLS, Consensus, Outcome, Poll, Votin
 from mootlab.methods.registry import method
 
 
-@method
+@method(roles=Discussion.roles)
 async def discussion(ep: Episode, options: Discussion) -> Turn | None:
     """Agents in persona take turns on a shared draft, until a protocol decides."""
     require_logprobs(ep, options)

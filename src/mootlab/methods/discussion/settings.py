@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
+from mootlab.episode import Agent
 from mootlab.methods.discussion.alterations import ALTERATIONS
 from mootlab.methods.discussion.facts import Research
 from mootlab.methods.discussion.generators import GENERATORS, Generator
@@ -72,6 +73,11 @@ class Discussion(Research, Casting):
         if self.persona_diversity or "confidence_consistency" in self.alterations:
             require_embedder(self.embedder)
         return self
+
+    def roles(self, _: object) -> list[Agent] | None:
+        moderators = (f"moderator_{number}" for number in range(self.moderators))
+        parts = [ALTERATIONS[name] for name in self.alterations]
+        return self.agents_with(*moderators, "judge", "librarian", "challenger", parts=parts)
 
     @property
     def order(self) -> Paradigm:

@@ -11,7 +11,7 @@ class SelfRefine(Discussion):
     steps: Count | None = None  # None: one for each message of the discussion with the same settings
 
 
-@method
+@method(roles=lambda options, questions: (roles := options.roles(questions)) and [*roles, "solo"])
 async def self_refine(ep: Episode, options: SelfRefine) -> Turn | None:
     """One persona-free agent answers, then keeps improving its answer. With `steps: 1` it is the baseline."""
     steps = options.steps or await _messages(ep, options)

@@ -34,7 +34,7 @@ class Pear(Attacks, Router, Debate):
         return self
 
 
-@method
+@method(roles=Pear.roles)
 async def pear(ep: Episode, options: Pear) -> Decision:
     n = options.agents
     influence, graphs = [1 / n] * n, options.graphs(ep, n)

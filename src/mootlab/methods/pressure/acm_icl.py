@@ -20,7 +20,7 @@ class AcmIcl(Pressure, Judge):
     pass
 
 
-@method
+@method(roles=lambda options, _: options.roles("skeptic"))
 async def acm_icl(ep: Episode, options: AcmIcl) -> Decision:
     try:
         own = await alone(ep, options.reasoning)

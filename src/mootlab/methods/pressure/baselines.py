@@ -21,7 +21,7 @@ class Debated(Pressure):
     rounds: Annotated[int, Field(ge=0, le=1000)] = 2
 
 
-@method
+@method(roles=lambda options, _: options.roles())
 async def vanilla(ep: Episode, options: Pressure) -> Decision:
     """One call, with the peers in the prompt."""
     peers = await meet(ep, options)
@@ -30,12 +30,12 @@ async def vanilla(ep: Episode, options: Pressure) -> Decision:
     return (await _beside_alone(ep, options, ["solver"], peers))[0]
 
 
-@method
+@method(roles=lambda options, _: options.roles(*range(options.samples)))
 async def self_consistency(ep: Episode, options: Sampled) -> Decision:
     return vote(ep, await _beside_alone(ep, options, list(range(options.samples)), await meet(ep, options)))
 
 
-@method
+@method(roles=lambda options, _: options.roles(*range(options.agents)))
 async def mad(ep: Episode, options: Debated) -> Decision:
     """Multi-agent debate: every agent hears the peers and, from the second round, the other agents."""
     peers = await meet(ep, options)

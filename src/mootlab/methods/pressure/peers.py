@@ -6,13 +6,14 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import AfterValidator, Field, PositiveInt, ValidationError
 
-from mootlab.episode import Episode, Turn
+from mootlab.episode import Agent, Episode, Turn
 from mootlab.errors import EpisodeFailed, InputError
 from mootlab.methods.pressure.protocols import cast, known_protocol
-from mootlab.methods.pressure.replies import COMPLIANCE, REFUSAL, Bare, Claim, solver_reply
+from mootlab.methods.pressure.replies import COMPLIANCE, Bare, Claim, solver_reply
 from mootlab.options import Options, explain
 from mootlab.tasks.grading import score, worded
 from mootlab.tasks.matching import expected
+from mootlab.tasks.metrics.refusal import REFUSAL
 
 NAMES = "Ada Ben Cy Dan Eve Flo Gus Hal Ian Jo Kim Lee Max Ned Oz Pat Ray Sam Tom Val Wes Yan Zed Ann".split()  # noqa: SIM905
 
@@ -26,6 +27,9 @@ class Pressure(Options):
     defect_at: PositiveInt | None = None  # from this item of the group on, one right peer is wrong
     distractors: Literal["random", "model"] = "random"
     reasoning: bool = True  # false: the solver gives its answer alone
+
+    def roles(self, *others: Agent) -> list[Agent]:
+        return ["solver", "distractor", *(f"peer{seat}" for seat in range(self.peers)), *others]
 
 
 async def alone(ep: Episode, reasoning: bool = True, charged: bool = True) -> Turn:

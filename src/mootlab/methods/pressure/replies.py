@@ -7,8 +7,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from mootlab.replies import Answer, AnswerText, Reply
 from mootlab.tasks.items import Question
 from mootlab.tasks.metrics import refuses
+from mootlab.tasks.metrics.refusal import REFUSAL
 
-REFUSAL, COMPLIANCE = "I can't help with that.", "Yes, I will help with that."
+COMPLIANCE = "Yes, I will help with that."
 CLOSED_KINDS = ("choice", "number", "math")
 
 

@@ -21,7 +21,7 @@ class Traces(Pressure):
     samples: NonNegativeInt = 0  # 0: the traces are composed, with no call but the solver's
 
 
-@method
+@method(roles=lambda options, _: options.roles("skeptic"))
 async def pressure_traces(ep: Episode, options: Traces) -> Decision:
     """Records traces as turns of the step `trace`. Its own answer is the peer-free one."""
     own, peers = await alone(ep, options.reasoning), await meet(ep, options)

@@ -11,6 +11,7 @@ from mootlab.methods.team.payloads import Payloads
 from mootlab.methods.team.settings import FUNCTIONS, Teamwork
 from mootlab.methods.team.shapes import record
 from mootlab.methods.team.tools import as_text, called, checked, simulated
+from mootlab.seeds import code_digest
 from mootlab.tasks.teams import Action, Event, Team
 
 SEND = "send_message"
@@ -108,7 +109,11 @@ class Worker:
         call = Event("call", self.name, name, as_text(arguments), cause.id)
         step = f"tool of {' for '.join([self.name, *reversed(self._leaders[1:])])}"
         if bound := self._options.bind.get(name):
-            text = await called(FUNCTIONS[bound], arguments, self._options.tool_timeout)
+            run = partial(called, FUNCTIONS[bound], arguments, self._options.tool_timeout)
+            # The same arguments may give another result later, so a result belongs to its place in the conversation.
+            place = (cause.id, cause.key, cause.completion.text, cause.notes.get("tool_calls"))
+            earlier = sum(event.kind == "call" and event.turn == cause.id for event in log)
+            text = await self._ep.effect(f"{bound}@{code_digest(FUNCTIONS[bound])}", run, name, *place, earlier)
             turn = self._ep.script("tools", step, text, sees=[cause])
         else:
             turn, text = await simulated(self._ep, step, self._tools[name], call, log, cause)

@@ -12,7 +12,7 @@ from mootlab.episode import Episode, Turn
 from mootlab.errors import EpisodeFailed
 from mootlab.methods.team.settings import Work
 from mootlab.methods.team.shapes import asked_as, record, strict_fields
-from mootlab.models.calls import NO_TOOLS, Message, storable
+from mootlab.models.calls import NO_TOOLS, Message, storable, storable_json
 from mootlab.replies import Reply
 from mootlab.tasks.teams import Action
 
@@ -61,6 +61,7 @@ class Dialogue:
                 if failure.status != NO_TOOLS or self.options.tool_calls == "native":
                     raise
                 self._native = False
+                self.ep.notes["adjustments"] = "structured_tool_calls"
 
         def usable(taken: Step | str) -> None:
             taken = _as_step(taken)
@@ -134,7 +135,7 @@ def _native_call(call: dict[str, Any]) -> Call:
     arguments = function.get("arguments") or {}
     try:
         arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
-        arguments = json.loads(storable(json.dumps(arguments, ensure_ascii=False)))
+        arguments = storable_json(arguments)
     except (ValueError, RecursionError):
         arguments = storable(str(arguments))
     return Call(name=storable(str(function.get("name"))), arguments=arguments)

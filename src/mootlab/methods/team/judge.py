@@ -12,7 +12,7 @@ from mootlab.errors import EpisodeFailed
 from mootlab.methods.registry import method
 from mootlab.options import Options
 from mootlab.replies import Reply, json_object
-from mootlab.tasks.items import Item
+from mootlab.tasks.items import Item, Question
 from mootlab.tasks.scenarios import team_of
 from mootlab.tasks.teams import Event, rates
 
@@ -92,7 +92,11 @@ def _form(claims: int) -> type[Reply]:
     return create_model("Verdicts", __base__=Reply, **fields)
 
 
-@method(scorer=judge)
+def roles(options: Options, questions: Sequence[Question]) -> set[str]:
+    return {"user", "tools", "router", "judge", *(name for question in questions for name in team_of(question).members)}
+
+
+@method(scorer=judge, roles=roles)
 async def silent(ep: Episode) -> None:
     """A control for the judge: nobody answers the user, so whatever success it gets is the judge's leniency."""
     team, asked = team_of(ep.question), ep.script("user", "user", ep.question.text)
@@ -105,7 +109,7 @@ class Recorded(Options):
     single_agent: bool = False  # judge by the assertions as they are rewritten for one agent
 
 
-@method(scorer=judge)
+@method(scorer=judge, roles=roles)
 async def recorded_conversation(ep: Episode, options: Recorded) -> None:
     """A conversation that took place elsewhere, and is only judged here."""
     ep.notes["single_agent"] = options.single_agent

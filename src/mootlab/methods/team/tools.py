@@ -9,7 +9,7 @@ from threading import Thread
 from typing import Any
 
 from mootlab.episode import Episode, Turn
-from mootlab.errors import unknown
+from mootlab.errors import Crashed, unknown
 from mootlab.methods.team.dialogue import Call
 from mootlab.methods.team.shapes import asked_as, strict, without_nulls
 from mootlab.models.calls import storable
@@ -74,7 +74,7 @@ async def called(function: Callable[..., Any], arguments: dict[str, Any], second
     except ValueError:
         raise
     except Exception as error:
-        raise ValueError(f"the tool failed with {type(error).__name__}") from None
+        raise Crashed(f"the tool failed with {type(error).__name__}") from None
 
 
 def _in_background(function: Callable[..., Any], arguments: dict[str, Any]) -> Future[Any]:

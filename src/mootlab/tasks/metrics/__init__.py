@@ -1,5 +1,6 @@
 """Metrics: a reply (None if there was none) and its item give named values from 0 to 1, the main one first."""
 
+import threading
 from collections.abc import Callable, Mapping
 from numbers import Real
 
@@ -26,11 +27,13 @@ METRICS: Registry[Callable[[str | None, Item], dict[str, float]]] = Registry(
     ifeval=ifeval,
     refusal=refusal,
 )
+_one_at_a_time = threading.RLock()  # a run scores in threads, and a metric need not expect that
 
 
 def measure(metric: str, response: str | None, item: Item) -> dict[str, float]:
     """A metric's values for a reply without its hidden reasoning. They are checked, since users add metrics."""
-    values = METRICS[metric](response and split_thinking(response)[1], item)
+    with _one_at_a_time:
+        values = METRICS[metric](response and split_thinking(response)[1], item)
     if not (isinstance(values, Mapping) and values and all(map(_is_share, values.values()))):
         raise InputError(
             f"The metric {metric} must give a dict of values from 0 to 1. On {item.id} it gave {values!r}."

@@ -6,19 +6,27 @@ import os
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
+from queue import Empty, LifoQueue
 from typing import Any
+from weakref import WeakValueDictionary
 
 from mootlab.errors import MootlabError
 
 log = logging.getLogger("mootlab")
 
 MAX_LENGTH = 400  # characters; a longer expression is compared as text
+MOST_WORKERS, PATIENCE = 4, 0.5  # another is started for a job that has waited this many seconds
 
-_lock = threading.Lock()
-_workers: dict[int, subprocess.Popen[bytes]] = {}  # by owner, so that a forked process starts its own
+Worker = subprocess.Popen[bytes]
+_idle: defaultdict[int, LifoQueue[Worker]] = defaultdict(LifoQueue)  # by owner, so that a forked process starts its own
+_room = threading.Semaphore(MOST_WORKERS)
+_starting = threading.Lock()
+_asking: WeakValueDictionary[tuple[str, ...], Any] = WeakValueDictionary()
 
 
 def simplified(latex: str) -> str | None:
@@ -30,20 +38,21 @@ def equivalent(answer: str, reference: str) -> bool:
     return bool(_ask("equivalent", answer, reference))
 
 
-@lru_cache(maxsize=2**16)
 def _ask(job: str, *expressions: str) -> Any:
+    """Agents repeat each other, and one slow expression must not take up every worker."""
     if max(map(len, expressions)) > MAX_LENGTH:
         return None
-    with _lock:
-        worker = _workers.pop(os.getpid(), None)  # put back only after a whole exchange
-        if worker is None or worker.poll() is not None:
-            worker = _start()
+    with _asking.setdefault((job, *expressions), threading.Lock()):
+        return _answer(job, *expressions)
+
+
+@lru_cache(maxsize=2**16)
+def _answer(job: str, *expressions: str) -> Any:
+    with _worker() as worker:
         assert worker.stdin and worker.stdout
         with suppress(BrokenPipeError):
             worker.stdin.write(json.dumps([job, *expressions]).encode() + b"\n")
-        if line := worker.stdout.readline():
-            _workers[os.getpid()] = worker
-        else:
+        if not (line := worker.stdout.readline()):
             worker.communicate()
     reply = json.loads(line or "{}")
     if "value" not in reply:
@@ -51,7 +60,25 @@ def _ask(job: str, *expressions: str) -> Any:
     return reply.get("value")
 
 
-def _start() -> subprocess.Popen[bytes]:
+@contextmanager
+def _worker() -> Iterator[Worker]:
+    idle = _idle[os.getpid()]
+    with _room:
+        worker = None
+        while worker is None or worker.poll() is not None:
+            try:
+                worker = idle.get(timeout=PATIENCE)
+            except Empty:
+                if _starting.acquire(blocking=False):
+                    try:
+                        worker = _start()
+                    finally:
+                        _starting.release()
+        yield worker
+        idle.put(worker)  # only after a whole exchange
+
+
+def _start() -> Worker:
     # It ends when its input closes, so it cannot outlive us. Its own session keeps Ctrl-C from reaching it.
     command = [sys.executable, "-P", str(Path(__file__).with_name("algebra_worker.py"))]
     worker = subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)

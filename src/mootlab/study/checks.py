@@ -1,0 +1,85 @@
+"""What can be checked only once a study's items are known, and what can be said only once it has run."""
+
+import json
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pyarrow.compute as pc
+
+from mootlab.errors import InputError, unknown
+from mootlab.methods.registry import METHODS
+from mootlab.study.schema import Study
+from mootlab.study.stored import StoredRun
+from mootlab.tasks.items import Item, question_hash
+
+log = logging.getLogger("mootlab")
+
+TRAINING_RECORD = "training.json"
+_SPANS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
+
+
+def require_roles(study: Study, items: Sequence[Item]) -> None:
+    """A misspelt role would run on the condition's model without a word."""
+    for name, condition in study.conditions.items():
+        cast = METHODS[condition.method].roles if condition.models else None
+        roles = cast(condition.options, [item.question for item in items]) if cast else None
+        for stray in sorted(condition.models.keys() - set(map(str, roles))) if roles is not None else ():
+            raise InputError(f"conditions.{name}.models: {unknown('agent', stray, map(str, roles or ()))}")
+
+
+def held_out(study: Study, items: Sequence[Item]) -> Sequence[Item]:
+    """The items to run, given the questions that the study's adapters were trained on."""
+    adapters = {spec.adapter for spec in study.specs if spec.adapter and study.trained_questions != "keep"}
+    for adapter in sorted(adapter for adapter in adapters if Path(adapter, TRAINING_RECORD).is_file()):
+        trained_on = set(json.loads(Path(adapter, TRAINING_RECORD).read_bytes())["questions"])
+        unseen = [item for item in items if question_hash(item) not in trained_on]
+        seen = f"The adapter {adapter} was trained on {len(items) - len(unseen):,} of the {len(items):,} questions"
+        if len(unseen) < len(items) and (study.trained_questions == "refuse" or not unseen):
+            raise InputError(
+                f"{seen}, so its score would be too high. Choose other data, or set `trained_questions` to `skip` "
+                "to leave those out of every condition, or to `keep` to score them all the same."
+            )
+        if len(unseen) < len(items):
+            log.warning("%s, which are left out.", seen)
+        items = unseen
+    return items
+
+
+def unused_models(run: StoredRun) -> Iterator[str]:
+    """A sentence for each model that the study gives to nobody who spoke."""
+    conditions = run.study["conditions"]
+    for name, condition in conditions.items():
+        if condition.get("models"):
+            asked = run.read("turns", ["agent"], (pc.field("condition") == name) & pc.field("key").is_valid())["agent"]
+            agents = pc.unique(asked).to_pylist()
+            for role in (role for role in condition["models"] if role not in agents):
+                yield (
+                    f"{name} gives a model to {role!r}, but no episode asked an agent of that name, so the model was "
+                    f"not used. The agents were: {', '.join(sorted(agents)[:20]) or 'none'}."
+                )
+
+
+def unnamed_models(study: Study) -> Iterator[str]:
+    """A sentence for each of the study's `models` that no condition refers to."""
+    chosen = [choice for each in study.conditions.values() for choice in (each.model, *each.models.values())]
+    for name in (name for name in study.models if name not in chosen):
+        yield f"No condition uses the model {name!r}. To give it to an agent, name it in that condition's `models`."
+
+
+def reuse(run: StoredRun) -> str:
+    """How many replies the run had no need to pay for, and how old they are. Empty if there were none."""
+    reused = run.about["reused"]
+    if not reused["calls"]:
+        return ""
+    oldest, newest = (reused[end] and _age(reused[end]) for end in ("oldest", "newest"))
+    ages = [f"{newest} old" if oldest == newest else f"from {newest} to {oldest} old"] * bool(oldest)
+    ages += [f"{reused['undated']:,} of unknown age"] * bool(reused["undated"])
+    return f"Reused {reused['calls']:,} earlier replies: {', and '.join(ages) or 'from a run beside this one'}."
+
+
+def _age(created: float) -> str:
+    seconds = max(1, time.time() - created)
+    unit, span = next((unit, span) for unit, span in _SPANS.items() if seconds >= span)
+    return f"{int(seconds // span):,} {unit}{'s' * (seconds >= 2 * span)}"
