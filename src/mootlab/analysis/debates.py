@@ -161,7 +161,7 @@ def add_diagnostics(part: Section, result: Result) -> None:
         part.files["stability"] = spread
         if (spread.replicates > 1).any() or spread.poisoning_drop.notna().any():
             shown = spread.dropna(axis="columns", how="all").T.rename_axis("measure")
-            part.table("stability", shown, "The spread over seeds and seatings, and the drop under attack.")
+            part.table("spread", shown, "The spread over seeds and seatings, and the drop under attack.")
 
 
 def _add_routing(part: Section, diagnostics: pd.DataFrame) -> None:
