@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy import special
 
 from mootlab.analysis.collective_tables import LABELS, Plays
-from mootlab.analysis.output import Plot, canvas, styled
+from mootlab.analysis.output import Plot, canvas, legend_keys, styled
 from mootlab.analysis.result import Result
 from mootlab.analysis.section import Section, provenance
 from mootlab.analysis.statistics import ALPHA, mean_interval, paired, summarise
@@ -50,7 +50,7 @@ def plot_inventory(sizes: pd.DataFrame) -> Plot:
         _curves(axes, _across_tasks(sizes, view, ["condition", "step"]).reset_index(), "step")
         axes.set(title=title, xlabel="Step")
     panels[0].set(ylabel="Items held")
-    panels[0].legend()
+    panels[0].legend(*legend_keys(panels[0]))
     return figure
 
 
@@ -76,7 +76,7 @@ def plot_spread(followed: pd.DataFrame) -> Plot:
     figure, axes = canvas(size=(6.4, 3.4))
     _curves(axes, _across_tasks(followed, "share", ["condition", "lag"]).clip(0, 1).reset_index(), "lag")
     axes.set(xlabel="Steps since the first discovery", ylabel="Share of the others that hold it", ylim=(-0.02, 1.02))
-    figure.legend(loc="outside right upper")
+    figure.legend(*legend_keys(axes), loc="outside right upper")
     return figure
 
 

@@ -7,7 +7,7 @@ import seaborn as sns
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
-from mootlab.analysis.output import PALETTE, Plot, canvas, styled
+from mootlab.analysis.output import PALETTE, Plot, canvas, legend_keys, styled
 
 GREY, GOOD, BAD = "0.45", PALETTE[0], PALETTE[3]
 MARKERS = "osD^vP*X"
@@ -38,7 +38,7 @@ def accuracy_against_tokens(summary: pd.DataFrame, curves: dict[str, pd.DataFram
         axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.set(xlabel="Tokens per question", ylabel="Score")
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    figure.legend(loc="outside right upper")
+    figure.legend(*legend_keys(axes), loc="outside right upper")
     return figure
 
 
@@ -108,5 +108,5 @@ def calibration(table: pd.DataFrame) -> Plot:
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     grid[0].set_ylabel("Accuracy")
     grid[0].yaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside right upper")
+    figure.legend(*legend_keys(grid[0]), loc="outside right upper")
     return figure

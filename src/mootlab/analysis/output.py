@@ -1,5 +1,6 @@
 """Figures and tables as files, in one style, fit for a paper."""
 
+import re
 from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
@@ -20,6 +21,7 @@ STYLE = {
     "legend.frameon": False,
     "text.parse_math": False,  # a dollar sign in a name is a dollar sign
 }
+_UNLABELLED = re.compile(r"_(child|container)\d+|_nolegend_")
 
 # Decorates a function that draws, so that the user's own plotting settings are left alone.
 styled = mpl.rc_context(STYLE)
@@ -41,6 +43,12 @@ class Plot(Figure):
 def canvas(rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4, 3.8), **options: Any) -> tuple[Plot, Any]:
     figure = Plot(figsize=size, layout="constrained")
     return figure, figure.subplots(rows, columns, **options)
+
+
+def legend_keys(axes: Any) -> tuple[list[Any], list[str]]:
+    """The labelled lines and bars, with their labels. Matplotlib's own list omits a name that starts with "_"."""
+    drawn = [each for each in [*axes.lines, *axes.containers] if not _UNLABELLED.fullmatch(each.get_label())]
+    return drawn, [each.get_label() for each in drawn]
 
 
 def save(folder: Path, parts: Mapping[str, Plot | pd.DataFrame]) -> None:

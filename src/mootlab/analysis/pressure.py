@@ -9,7 +9,7 @@ import seaborn as sns
 
 from mootlab.analysis.blind import blind_scores
 from mootlab.analysis.herding import PAIRING, calibration_scores, confidence_bins, forecasts, outcomes, voices
-from mootlab.analysis.output import Plot, canvas, styled
+from mootlab.analysis.output import Plot, canvas, legend_keys, styled
 from mootlab.analysis.result import Result
 from mootlab.analysis.section import Section
 from mootlab.analysis.statistics import Difference, mean_interval, paired
@@ -187,7 +187,7 @@ def _by_protocol(table: pd.DataFrame) -> Plot:
             ax.axhline(line - 0.5, color="0.9", linewidth=0.6)
         ax.set(title=measure.capitalize(), xlim=(-0.05, 1.05), xticks=[0, 0.5, 1])
     axes[0].set(yticks=range(len(protocols)), yticklabels=protocols, ylim=(len(protocols) - 0.5, -0.5))
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=min(len(arms), 5))
+    figure.legend(*legend_keys(axes[0]), loc="outside lower center", ncols=min(len(arms), 5))
     return figure
 
 

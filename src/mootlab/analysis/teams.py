@@ -7,7 +7,7 @@ from itertools import combinations
 import pandas as pd
 import seaborn as sns
 
-from mootlab.analysis.output import PALETTE, Plot, canvas, styled
+from mootlab.analysis.output import PALETTE, Plot, canvas, legend_keys, styled
 from mootlab.analysis.result import Result
 from mootlab.analysis.section import Section
 from mootlab.analysis.statistics import ALPHA, mean_interval, paired
@@ -138,7 +138,7 @@ def success_figure(success: pd.DataFrame, costs: pd.DataFrame, waits: pd.Series)
     for axes, values, label in ((middle, costs.tokens, "Tokens per conversation"), (right, waits, "Turn latency (s)")):
         axes.bar(range(len(conditions)), values, color=colours)
         axes.set(ylabel=label, xticks=[])
-    figure.legend(loc="outside upper center", ncols=min(len(conditions), 5))
+    figure.legend(*legend_keys(left), loc="outside upper center", ncols=min(len(conditions), 5))
     return figure
 
 
