@@ -46,7 +46,8 @@ def discussions(result: Result) -> pd.DataFrame:
     """The episodes that a protocol ended, with their paradigm, protocol, turns, seconds and whether it decided."""
     episodes, conditions = result.notes(), result.study["conditions"]
     episodes = episodes.reindex(columns=episodes.columns.union(["decided", "turns", "seconds"], sort=False))
-    episodes = episodes[episodes.decided.notna().groupby(episodes.condition).transform("any")]
+    noted = {name for name in episodes.condition[episodes.decided.notna()] if "decision" in conditions[name]}
+    episodes = episodes[episodes.condition.isin(noted) | (episodes.method == "discussion")]  # even if all failed
     if episodes.empty:
         raise InputError("This run has no condition that ends with a decision protocol.")
     return episodes.assign(
