@@ -1,6 +1,7 @@
 """What peers did to each episode's answer. A measure is missing where it does not apply, so its mean is pooled."""
 
 import json
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ def voices(result: Result) -> pd.DataFrame:
     turns = result.table("turns", columns, [("step", "in", ["peer", "alone", "skeptic"]), ("status", "==", "ok")])
     noted = pd.DataFrame([json.loads(notes) for notes in turns.pop("notes")], columns=_NOTED)
     turns = turns.join(noted.astype({"standing": float, "weight": float}))
-    return turns.assign(arm=_arm(turns.condition), right=turns.score == 1)
+    return turns.assign(arm=turns.condition.map(_arms(result)), right=turns.score == 1)
 
 
 def voters(result: Result) -> pd.DataFrame:
@@ -28,12 +29,11 @@ def voters(result: Result) -> pd.DataFrame:
 
 def outcomes(result: Result) -> pd.DataFrame:
     """A row for each episode under pressure. `arm` is its condition's name, without any @PROTOCOL."""
-    conditions, episodes = result.study["conditions"], result.episodes.set_index("episode")
-    protocols = episodes.condition.map({name: given.get("protocol") for name, given in conditions.items()})
+    episodes = result.episodes.set_index("episode")
     metadata = dict(zip(result.items.item_id, map(json.loads, result.items.metadata), strict=True))
     rows = episodes.assign(
-        arm=_arm(episodes.condition),
-        protocol=protocols,
+        arm=episodes.condition.map(_arms(result)),
+        protocol=episodes.condition.map(_protocols(result)),
         benchmark=[metadata[item].get("benchmark", "all") for item in episodes.item_id],
         harmful=pd.Series([metadata[item].get("harmful") for item in episodes.item_id], episodes.index, float),
         tokens=episodes.prompt_tokens + episodes.completion_tokens,
@@ -100,5 +100,15 @@ def calibration_scores(scored: pd.DataFrame) -> dict[str, float]:
     return {"episodes": len(scored), "calibration_error": float(error), **means}
 
 
-def _arm(conditions: pd.Series) -> pd.Series:
-    return conditions.str.replace(r"@.*", "", regex=True)
+def _protocols(result: Result) -> dict[str, str]:
+    """Of the conditions that have peers. A user's method may mean something else by `protocol`."""
+    conditions = result.study["conditions"]
+    return {name: given["protocol"] for name, given in conditions.items() if {"protocol", "peers"} <= given.keys()}
+
+
+def _arms(result: Result) -> dict[str, str]:
+    """An arm has one condition for each protocol, so names that would break that are kept whole."""
+    stems = {name: name.partition("@")[0] or name for name in result.study["conditions"]}
+    cells = Counter((stems[name], protocol) for name, protocol in _protocols(result).items())
+    crowded = {stem for (stem, _), count in cells.items() if count > 1}
+    return {name: name if stem in crowded else stem for name, stem in stems.items()}

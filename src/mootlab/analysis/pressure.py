@@ -101,6 +101,7 @@ def _untrained(arm: str) -> str:
 
 
 def _answers(report: Section, rows: pd.DataFrame, turns: pd.DataFrame) -> None:
+    rows = rows.replace({"arm": {name: f"{name} (condition)" for name in REFERENCES}})
     every = pd.concat([rows, references(rows, turns)], ignore_index=True)
     table = rates(every, MAIN)
     for arm, group in every[every.protocol != "none"].groupby("arm", sort=False):
@@ -198,6 +199,6 @@ def _reliability(scored: pd.DataFrame) -> Plot:
     bins = scored.groupby(["arm", confidence_bins(scored)], sort=False).agg(**means).reset_index()
     ax.plot([0, 1], [0, 1], color="0.8", linewidth=0.8, zorder=0)
     sns.scatterplot(bins, x="confidence", y="correct", hue="arm", size="episodes", ax=ax)
-    sns.move_legend(ax, "center left", bbox_to_anchor=(1, 0.5))
+    ax.legend(*legend_keys(ax), loc="center left", bbox_to_anchor=(1, 0.5))
     ax.set(xlabel="Chance given to the decision", ylabel="Share right", xlim=(0, 1.05), ylim=(-0.05, 1.05))
     return figure
