@@ -56,7 +56,7 @@ def headline(result: Result) -> list[str]:
             f"The run has too few independent samples to set {', '.join(unmatched)} against voting at equal tokens. "
             "Add `match_voting: true` to the study; only the new samples are paid for."
         )
-    if mute := [name for name, answers in result.episodes.groupby("condition").answer if answers.isna().all()]:
+    if mute := [name for name, statuses in result.episodes.groupby("condition").status if (statuses != "ok").all()]:
         sentences.append(f"These conditions gave no usable answer at all: {', '.join(mute)}.")
     if oracles := result.episodes.condition[result.episodes.oracle].unique().tolist():
         sentences.append(f"These conditions read the references while they ran (an oracle): {', '.join(oracles)}.")
@@ -91,7 +91,7 @@ def add_scores(part: Section, result: Result, viewer: str) -> None:
     curves = {name: voting_curve(result.states[name]) for name in pools if result.states[name].agents > 1}
     part.figure(
         "accuracy",
-        figures.accuracy_against_tokens(summary.drop(index=list(curves)), curves),
+        figures.accuracy_against_tokens(summary.drop(index=list(curves)).dropna(subset="score"), curves),
         "Score against prompt and completion tokens, with 95% intervals. A failed episode scores 0.",
     )
     links = pd.DataFrame({"score": [f"{viewer}{link(condition=name)}" for name in summary.index]})

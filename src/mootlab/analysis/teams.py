@@ -27,9 +27,14 @@ def conversations(result: Result) -> pd.DataFrame:
         labels = {"domain": about[item]["domain"], "route": about[item]["route"], "ended": notes.get("ended")}
         return labels | rates(notes, about[item]["assertions"]) | {"tool_calls": len(calls), "failed_calls": sum(calls)}
 
-    episodes = result.episodes
+    episodes = _judged(result)
     found = pd.DataFrame(map(measured, episodes.item_id, episodes.notes), index=episodes.index)
     return episodes.drop(columns="notes").join(found.astype(dict.fromkeys(RATES, float)))
+
+
+def _judged(result: Result) -> pd.DataFrame:
+    """Scenarios have no references, so a method that holds no conversation, such as `cot`, has no score."""
+    return result.episodes.dropna(subset="score")
 
 
 def verdicts(result: Result) -> pd.DataFrame:
@@ -71,7 +76,7 @@ def communication(result: Result) -> pd.DataFrame:
     exchanges = waits.groupby("condition").size()
     leading = turns[turns.step == "lead"]
     sending = leading[leading.sent > 0].groupby("condition")[["sent", "seconds", "completion_tokens"]].sum()
-    sessions = result.episodes.groupby("condition", sort=False).size()
+    sessions = _judged(result).groupby("condition", sort=False).size()
     sent = sending.reindex(sessions.index, fill_value=0)
     return pd.DataFrame(
         {
