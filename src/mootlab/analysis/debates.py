@@ -154,14 +154,21 @@ def add_diagnostics(part: Section, result: Result) -> None:
         part.figure("calibration", figures.calibration(calibration), "Whether stated confidence tells of accuracy.")
     if routed:
         part.files["confidence_calibration"] = gathered(Diagnosis.confidence_calibration, routed)
-    table = pd.DataFrame({name: each.summary() for name, each in found.items()}).rename_axis("diagnostic")
+    table = pd.DataFrame({name: each.summary() for name, each in found.items()})
     _add_routing(part, table.T)
-    part.table("diagnostics", table.dropna(how="all"), "Rates pool their counts over all episodes.")
+    part.table(
+        "diagnostics", _headed(table.dropna(how="all"), "diagnostic"), "Rates pool their counts over all episodes."
+    )
     if len(spread := stability(result)):
         part.files["stability"] = spread
         if (spread.replicates > 1).any() or spread.poisoning_drop.notna().any():
-            shown = spread.dropna(axis="columns", how="all").T.rename_axis("measure")
+            shown = _headed(spread.dropna(axis="columns", how="all").T, "measure")
             part.table("spread", shown, "The spread over seeds and seatings, and the drop under attack.")
+
+
+def _headed(table: pd.DataFrame, heading: str) -> pd.DataFrame:
+    """The other columns are conditions, and one may have the same name."""
+    return _headed(table, f"{heading}_") if heading in table else table.rename_axis(heading)
 
 
 def _add_routing(part: Section, diagnostics: pd.DataFrame) -> None:
