@@ -38,7 +38,9 @@ def stability(result: Result) -> pd.DataFrame:
 def clean_twin(conditions: dict[str, dict], name: str) -> str | None:
     """The condition that differs from this one only in having no attack."""
     clean = conditions[name] | dict.fromkeys(Attacks.model_fields)
-    return next((other for other in conditions if other != name and conditions[other] == clean), None)
+    if clean == conditions[name]:
+        return None
+    return next((other for other in conditions if conditions[other] == clean), None)
 
 
 def _bootstrap(episodes: pd.DataFrame) -> dict[str, float]:
