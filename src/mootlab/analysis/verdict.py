@@ -137,6 +137,7 @@ def pool_for(result: Result, name: str) -> str | None:
         if conditions[other]["method"] in ("cot", "cot_sc")
         and sampling_of(conditions[other]) == sampling_of(conditions[name])
         and conditions[other].get("models") in ({}, None, conditions[name].get("models"))
+        and not (states.episodes.status == "budget").any()  # it may lack samples
         and len(wanted.merge(states.episodes[KEYS])) == len(wanted)
     ]
     origins = result.about.get("origins", {})  # of runs that are read together, a debate's own comes first
@@ -154,13 +155,14 @@ def _against_baselines(result: Result, name: str) -> Iterator[Comparison]:
     if pool or not result.study["conditions"][name].get("malicious_agent"):  # an adversary's answer is no baseline
         yield contrast(name, mine, "one answer", (pool or states).opening_vote(1), "one answer")
     yield contrast(name, mine, "its opening vote", states.opening_vote(), "opening vote")
-    if pool and pool.agents > 1:
+    if pool:
         k = max(1, round(mine.tokens.mean() / (pool.opening_vote().tokens.mean() / pool.agents or math.inf)))
         # A pool a twentieth short is as near as sizing it from the opening round can get.
         matched = 0.95 * k <= pool.agents
         k = min(k, pool.agents)
         label = f"a vote of {k} " + ("(equal tokens)" if matched else "(fewer tokens)")
-        yield contrast(name, mine, label, pool.opening_vote(k), "equal tokens" if matched else "fewer tokens")
+        if matched or k > 1:
+            yield contrast(name, mine, label, pool.opening_vote(k), "equal tokens" if matched else "fewer tokens")
 
 
 def voting_curve(pool: States) -> pd.DataFrame:
