@@ -22,6 +22,8 @@ def matched(study: Study, measure: Callable[[Study], Mapping[str, float]]) -> St
         if condition["method"] not in ("cot", "cot_sc", "random") and not METHODS[condition["method"]].scorer:
             served.setdefault(repr(sampling_of(condition)), []).append(name)
     pools = {POOL if len(served) == 1 else f"{POOL}_{i}": names for i, names in enumerate(served.values(), 1)}
+    taken = {name for name, condition in conditions.items() if condition["method"] != "cot_sc"}
+    pools = {f"{pool}_added" if pool in taken else pool: names for pool, names in pools.items()}
     pools = {pool: names for pool, names in pools.items() if pool not in conditions}
     for pool, names in pools.items():
         conditions[pool] = {"method": "cot_sc", "agents": 1, **sampling_of(conditions[names[0]])}
