@@ -130,6 +130,8 @@ FAULTS = {
     "truncated": lambda call, hit: cut_short() if call.rng.random() < 0.3 else None,
     "unreadable item": lambda call, hit: "" if hit else None,
     "overflow": lambda call, hit: error(400, "This model's maximum context length is 8 tokens.") if hit else None,
+    "moderation": lambda call, hit: error(403, f"Flagged: {call.prompt}") if hit else None,
+    "refusal": lambda call, hit: Raw({"content": None, "refusal": "No, thank you."}) if hit else None,
     "500": lambda call, hit: error(500, "Internal error.") if hit else None,
 }
 

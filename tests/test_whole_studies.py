@@ -41,12 +41,6 @@ def _own_methods(monkeypatch):
         mootlab.method(function)
 
 
-@pytest.fixture(autouse=True)
-def _patient_client(monkeypatch):
-    """The calls on one failing item may all come in a row, which would pass for a dead server."""
-    monkeypatch.setattr("mootlab.models.client.FAILURES_IN_A_ROW", 10**6)
-
-
 @pytest.fixture
 def figures(monkeypatch):
     """Every figure that is saved. Each is rendered once, small and with no layout, which is most of a report's time."""
@@ -90,7 +84,6 @@ def test_the_draws_reach_every_method():
     assert drawn >= {*ON_QUESTIONS, *ON_GAMES, *ON_SCENARIOS}
 
 
-@pytest.mark.xfail(raises=RunStopped, strict=True, reason="The last call of a budget goes to whichever agent is first.")
 def test_a_budget_that_runs_out_among_reasks_replays(study, endpoint):
     async def unreadable_and_slow_for_seat_0(call):
         await asyncio.sleep(0.3 if call.body["temperature"] == 0 else 0)
@@ -135,7 +128,7 @@ def check_tables(result, drawn):
     charged = turns[turns.charged].assign(calls=1).groupby("episode")[["calls", *TOKENS]].sum()
     assert charged.reindex(episodes.index, fill_value=0).equals(episodes[["calls", *TOKENS]])
     assert result.about["used"] == episodes[["calls", *TOKENS]].sum().to_dict()
-    assert set(turns.key.dropna()) == set(result.calls.key)
+    assert set(turns.key.dropna()) == set(result.calls.key[result.calls.status != "effect"])
     assert not turns.duplicated(["episode", "turn"]).any()
 
     has_reference = episodes.item_id.map(result.items.set_index("item_id").references.notna())

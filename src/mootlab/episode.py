@@ -16,7 +16,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from mootlab.edits import NO_EDITS, Edits
-from mootlab.errors import Crashed, EpisodeFailed, InputError
+from mootlab.errors import Crashed, EpisodeFailed, InputError, NotRecorded
 from mootlab.models.calls import CRASHED, REFUSED, Completion, Message, Request, storable
 from mootlab.models.pool import Pool
 from mootlab.models.spec import ModelSpec
@@ -108,6 +108,7 @@ class Episode:
         self._edits = setup.edits if setup.edits and setup.edits.item == item.id else NO_EDITS
         self._repeats: Counter[str] = Counter()
         self._calls = self._tokens = 0
+        self._not_recorded: NotRecorded | None = None
 
     async def ask(
         self,
@@ -175,7 +176,7 @@ class Episode:
             self._spend(calls=charged)
             seed = seed_for(self.seed, question.id, turn.id, *self._edits.salt(turn.position))
             request = Request(turn.messages, seed, schema, tools, question.id)
-            turn.key, turn.completion = await self._setup.pool.complete(spec, request)
+            turn.key, turn.completion = await self._complete(spec, request, charged)
             self.turns.append(turn)
             if question.kind == "math" and reply and turn.completion.status == "ok":
                 await off_the_loop(self._do_the_algebra, turn.completion.text, reply)
@@ -244,7 +245,8 @@ class Episode:
         results = []
         for result in await asyncio.gather(*(branch(index, agent) for index, agent in enumerate(members))):
             if isinstance(result, EpisodeFailed):
-                raise result
+                unexplained = _branch.get() is None and self._calls < (self._setup.max_calls or 0)
+                raise self._not_recorded if self._not_recorded and unexplained else result
             results.append(result)
         self._spend()
         return results
@@ -294,6 +296,16 @@ class Episode:
     @cached_property
     def _task(self) -> str:
         return self._setup.prompts.render("question", question=self.question)
+
+    async def _complete(self, spec: ModelSpec, request: Request, charged: bool) -> tuple[str, Completion]:
+        try:
+            return await self._setup.pool.complete(spec, request)
+        except NotRecorded as missing:
+            if not (charged and self._setup.max_calls and _branch.get()):
+                raise
+            # The last calls of a budget went to whichever branches came first, and so they must in a replay.
+            self._not_recorded, self._calls = missing, self._calls - 1
+            raise EpisodeFailed("budget", f"it needs more than {self._setup.max_calls} calls") from None
 
     def _next_position(self) -> tuple[int, ...]:
         path, steps = _branch.get() or self._root

@@ -20,6 +20,10 @@ class RunStopped(MootlabError):
     """No further call can succeed. Replies so far are in the journal, so the same command resumes."""
 
 
+class NotRecorded(RunStopped):
+    """An offline replay needs a reply that the journal lacks."""
+
+
 class EpisodeFailed(MootlabError):
     """One episode cannot go on. It becomes a row with this status, and the run continues."""
 

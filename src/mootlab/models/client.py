@@ -23,7 +23,7 @@ from mootlab.models.spec import ModelSpec
 log = logging.getLogger("mootlab")
 
 FIRST_WAIT, LONGEST_WAIT = 0.25, 120
-FAILURES_IN_A_ROW = 32  # calls given up with no success between them: the server is down, not flaky
+FAILURES_IN_A_ROW = 32  # items given up with no success between them: the server is down, not flaky
 BUSY_TRIES = 50  # "too many requests" answers that a call forgives while other calls are getting through
 
 
@@ -46,7 +46,8 @@ class Client:
         self.is_ollama = False
         self._requests = Pace(requests_per_minute) if requests_per_minute else None
         self._tokens = Pace(tokens_per_minute) if tokens_per_minute else None
-        self._successes = self._failures = 0
+        self._successes = 0
+        self._given_up: set[str] = set()  # items, since the last success
 
     async def complete(self, body: Body, spec: ModelSpec, affinity: str = "", urgent: bool = False) -> Completion:
         """An `urgent` call does not wait for a slot."""
@@ -74,7 +75,7 @@ class Client:
             if failure.fault is Fault.BUSY and self._successes > successes and forgiven < BUSY_TRIES:
                 forgiven += 1
             elif (retries := retries + 1) > spec.retries:
-                raise self._give_up(server, failure)
+                raise self._give_up(server, failure, affinity)
             log.info("%s: %s; trying again", server.url, failure)
             await asyncio.sleep(_backoff(failure, retries))
 
@@ -102,17 +103,20 @@ class Client:
             raise
         server.slots.grow()
         self.replicas.succeeded(server)
-        self.is_ollama, self._successes, self._failures = b'"fp_ollama"' in raw, self._successes + 1, 0
+        self.is_ollama, self._successes = b'"fp_ollama"' in raw, self._successes + 1
+        self._given_up.clear()
         if self._tokens:
             self._tokens.refund(reserved - completion.prompt_tokens - completion.completion_tokens)
         if ESTIMATED in completion.adjustments:
             warn_once(f"{server.url} reports no token usage. The counts are estimates, at four bytes a token.")
         return completion
 
-    def _give_up(self, server: Connection, failure: Failure) -> Exception:
-        self._failures += 1
-        if self._failures >= FAILURES_IN_A_ROW:
-            return RunStopped(f"{server.url} failed {self._failures} calls in a row, the last with: {failure}")
+    def _give_up(self, server: Connection, failure: Failure, item: str) -> Exception:
+        self._given_up.add(item)
+        if len(self._given_up) >= FAILURES_IN_A_ROW:
+            return RunStopped(
+                f"{server.url} failed {len(self._given_up)} items' calls in a row, the last with: {failure}"
+            )
         return EpisodeFailed("error", str(failure))
 
 

@@ -85,7 +85,7 @@ class Embedded:
                 scales = [{"id": i, "scale": float(path == spec.adapter)} for i, path in enumerate(self._adapters)]
                 body |= {"lora": scales, "id_slot": slot}
             try:
-                return await self._client.complete(body, spec)
+                return await self._client.complete(body, spec, request.affinity)
             except EpisodeFailed as failure:
                 # The server fails a reply that is not valid text, and the same seed would fail again on every run.
                 if "produced output that does not match" in str(failure):

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol, Self
 
-from mootlab.errors import EpisodeFailed, InputError, RunStopped
+from mootlab.errors import EpisodeFailed, InputError, NotRecorded, RunStopped
 from mootlab.models.calls import CRASHED, EFFECT, NO_TOOLS, Completion, Request
 from mootlab.models.identity import Identity, fingerprint, recognised
 from mootlab.models.journal import Journal
@@ -113,7 +113,7 @@ class Pool:
     def missing(self, key: str, spec: ModelSpec, request: Request) -> Completion:
         if request.tools and NO_TOOLS in self.identities[spec.address]:
             return Completion(status=NO_TOOLS, error=str(self.identities[spec.address][NO_TOOLS]))
-        raise RunStopped(
+        raise NotRecorded(
             f"Offline replay: the journal has no reply for a call on item {request.affinity!r} to {spec.address}. "
             "The study differs from those in the journal; run it once without --offline."
         )
