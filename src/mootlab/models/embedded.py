@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import secrets
 import subprocess
 import sys
@@ -22,6 +23,9 @@ from mootlab.models.spec import DEFAULT_MODEL, ModelSpec
 from mootlab.models.weights import adapter_file, content_hash, gguf_file
 
 SLOTS = 8
+# The engine's threads meet hundreds of times a token. By default one that waits spins for milliseconds, and on a busy
+# machine that takes the very core that the other needs.
+SHORT_SPIN = {"GOMP_SPINCOUNT": "3000"}
 
 
 class _Lane:
@@ -120,6 +124,7 @@ class Embedded:
             stdout=subprocess.PIPE,
             stderr=self._log,
             text=True,
+            env=SHORT_SPIN | os.environ,
             process_group=0,
         )
         assert self._process.stdin and self._process.stdout

@@ -5,7 +5,7 @@ import tempfile
 
 from mootlab.study.tables import Rows, RunWriter
 
-BYTES_IN_MEMORY = 32_000_000
+BYTES_IN_MEMORY = 16_000_000
 
 
 class Backlog:

@@ -35,7 +35,7 @@ from mootlab.tasks.metrics.refusal import as_refusal
 log = logging.getLogger("mootlab")
 
 GROUPS_PER_SLOT = 2  # in play at once; each has at least one call waiting
-CHARACTERS_IN_PLAY = 4_000_000  # of the episodes' questions, which each of their prompts repeats
+CHARACTERS_IN_PLAY = 2_500_000  # of the episodes' questions, which each of their prompts repeats
 
 
 @dataclass(frozen=True)

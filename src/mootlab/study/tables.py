@@ -30,7 +30,7 @@ FORMAT = 2
 RETRY = ("error", "crashed")  # statuses that another run may mend
 FAILED_TURNS = ("unreadable", "truncated", "overflow", "filtered", "rejected", "refused")
 DERIVED = ("viewer.html", "episode_scores.parquet", "turn_scores.parquet")  # made from a run's tables, beside them
-ROWS_PER_WRITE, BYTES_PER_WRITE = 5000, 16_000_000
+ROWS_PER_WRITE, BYTES_PER_WRITE = 5000, 8_000_000
 BYTES_PER_ROW = 1500  # apart from its texts
 
 
@@ -229,3 +229,4 @@ class RunWriter:
             self.add_table(name, pa.Table.from_pylist(rows, SCHEMAS[name]))
             rows.clear()
         self._bytes = 0
+        pa.default_memory_pool().release_unused()

@@ -80,6 +80,7 @@ def question_hash(item: Item) -> str:
 
 
 MARK, VERSION = b"mootlab.items", b"1"
+CHARACTERS_PER_GROUP = 2_000_000  # a file is written and read a group of rows at a time
 ITEMS = pa.schema(
     dict.fromkeys(
         ["item_id", "question", "kind", "context", "instruction", "setting", "group", "metadata"], pa.string()
@@ -105,8 +106,11 @@ def write_items(items: Sequence[Item], path: Path) -> None:
         }
         for item in items
     ]
-    with replacing(path) as file:
-        pq.write_table(pa.Table.from_pylist(rows, ITEMS), file, compression="zstd")
+    characters = sum(len(item.question.text) + len(item.question.context) for item in items)
+    size = max(1, len(rows) * CHARACTERS_PER_GROUP // max(1, characters))
+    with replacing(path) as file, pq.ParquetWriter(file, ITEMS, compression="zstd") as writer:
+        for start in range(0, len(rows), size):
+            writer.write_table(pa.Table.from_pylist(rows[start : start + size], ITEMS))
 
 
 def holds_items(path: Path) -> bool:
@@ -136,5 +140,6 @@ def read_items(path: Path | pa.NativeFile) -> list[Item]:
             row["group"],
             json.loads(row["metadata"]),
         )
-        for row in file.read().to_pylist()
+        for group in range(file.num_row_groups)
+        for row in file.read_row_group(group).to_pylist()
     ]
