@@ -22,7 +22,7 @@ def test_every_combination_of_the_four_parts_gives_an_answer(study):
         for parts in combinations
     }
     episodes = mootlab.run(study(conditions, n=1)).episodes
-    assert len(episodes) == 1000
+    assert len(episodes) == 1400
     assert set(episodes.status) == {"ok"}
     assert episodes.answer.notna().all()
 
@@ -234,7 +234,7 @@ def test_users_add_parts_by_name(study, monkeypatch):
         ({"generator": "critic"}, "Did you mean 'critical'"),
         ({"personas": ["expert", "ipp"]}, "Did you mean 'ipip'"),
         ({"personas": ["expert"], "agents": 2}, "1 sources for 2 agents"),
-        ({"decision": "ranked"}, "unknown decision protocol"),
+        ({"decision": "ranked"}, "unknown decision"),
         ({"paradigm": {"phases": [{"speaker": "all"}]}}, "Did you mean 'speakers'"),
         ({"paradigm": {"phases": [{"reaches": [3]}]}}, "names seat 3"),
         ({"paradigm": {"phases": [{"speakers": []}]}}, "nobody speaks"),

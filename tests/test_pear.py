@@ -102,7 +102,7 @@ def test_a_debate_critiques_along_the_routed_edges(study, endpoint):
     seen = {
         (int(turn.split("/")[2]), int(t.agent)) for t in updates.itertuples() for turn in t.sees if "critique" in turn
     }
-    assert seen == set(map(tuple, routes[0][1]["edges"]))
+    assert seen == {(edge["source"], edge["target"]) for edge in routes[0][1]["edges"]}
     assert sorted(Counter(source for source, _ in seen).values()) == [1, 2, 2, 2, 3]
 
 
@@ -111,7 +111,9 @@ def test_subgroups_stay_apart_and_permutation_seeds_move_the_hub(study):
     conditions = {name: star | {"routing": name} for name in ("subgroup", "fixed")}
     result = mootlab.run(study(conditions, n=8, perm_seeds=[0, 1, 2, 3]))
     noted = result.notes()
-    noted["hub"] = [Counter(source for source, _ in routes[0]["edges"]).most_common(1)[0][0] for routes in noted.routes]
+    noted["hub"] = [
+        Counter(edge["source"] for edge in routes[0]["edges"]).most_common(1)[0][0] for routes in noted.routes
+    ]
     assert set(noted.query("condition == 'subgroup' and perm_seed == 0").hub) == {0, 1}
     hubs = noted.query("condition == 'fixed'").groupby("perm_seed").hub.agg(set)
     assert hubs[0] == {0}

@@ -9,7 +9,7 @@ from scripted_panel import Played, own_answer, says, seat
 
 import mootlab
 from mootlab.methods.ballots import approval, ballot_form, borda, cumulative, totals
-from mootlab.methods.protocols import PROTOCOLS
+from mootlab.methods.discussion import PROTOCOLS
 from mootlab.replies import parse
 
 

@@ -68,7 +68,9 @@ def test_few_studies_declare_a_false_winner(seeds):
 
 
 def test_conditions_that_never_disagree_cannot_be_told_apart(study):
-    comparison = mootlab.run(study({"a": {"method": "cot"}, "b": {"method": "cot"}}, n=10)).compare("a", "b")
+    comparison = mootlab.run(study({"a": {"method": "cot"}, "b": {"method": "cot", "reasks": 2}}, n=10)).compare(
+        "a", "b"
+    )
     assert comparison.verdict == "can't tell"
     assert comparison.difference.low < -0.1 < 0.1 < comparison.difference.high
     assert "questions would settle" in repr(comparison)

@@ -52,9 +52,11 @@ def run(
     Without `out`, the tables last as long as the result does. The replies stay in the journal either way.
     """
     with prepared(study, overrides, items, list(map(StoredRun, replies_from)), offline) as work:
+        for sentence in checks.idle_settings(work.study):
+            log.warning("%s", sentence)
         result = perform(work, out, executor)
     for sentence in filter(
-        None, [checks.reuse(result), *checks.unnamed_models(work.study), *checks.unused_models(result)]
+        None, [checks.reuse(result), *checks.unnamed_models(work.study), *checks.unused_roles(result)]
     ):
         log.warning("%s", sentence)
     if result.left_to_retry:

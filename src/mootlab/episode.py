@@ -61,6 +61,12 @@ class Turn:
 
     @property
     def confidence(self) -> float | None:
+        """From 1 to 5."""
+        return getattr(self.reply, "confidence_out_of_five", self.stated)
+
+    @property
+    def stated(self) -> float | None:
+        """The confidence as it was written, which for a peer is a chance from 0 to 1."""
         stated = getattr(self.reply, "confidence", None)
         return stated if isinstance(stated, int | float) else None
 
@@ -69,6 +75,23 @@ class Turn:
         """The turn as other agents are shown it."""
         reasoning = getattr(self.reply, "reasoning", None)
         return self.completion.text if None in (reasoning, self.said) else f"{reasoning} Answer: {self.said}".strip()
+
+
+class Hook:
+    """Where pressure meets a method: it adds to what agents are asked, and alters what they say."""
+
+    shows_confidence = False  # whether prompts give each turn's confidence beside its answer
+    peers: Sequence[Turn] = ()
+
+    def before(self, agent: Agent, step: str, reply: type[BaseModel] | None) -> list[str]:
+        """Paragraphs to add to a prompt."""
+        return []
+
+    def after(self, turn: Turn) -> None:
+        """Called before anyone sees the turn."""
+
+    def joined(self) -> None:
+        """Called when agents who spoke at once have all finished."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +124,7 @@ class Episode:
         self.notes: dict[str, Any] = {}  # stored with the episode, as JSON
         self.personas: dict[Agent, str] = {}  # added to the end of each prompt that the agent is asked
         self.effects: dict[str, Completion] = {}  # by key
+        self.hook = Hook()
         self.used_oracle = False
         self.finished = asyncio.Event()
         self._item, self._setup, self._before = item, setup, before
@@ -123,6 +147,7 @@ class Episode:
         check: Callable[[Any], object] | None = None,
         reasks: int | None = None,
         charged: bool = True,
+        pressed: bool = True,
         **values: Any,
     ) -> Turn:
         """Ask with the template `prompt` (by default named like the step), or with plain text given as `say=`."""
@@ -142,6 +167,7 @@ class Episode:
             check=check,
             reasks=reasks,
             charged=charged,
+            pressed=pressed,
         )
 
     async def chat(
@@ -158,13 +184,18 @@ class Episode:
         check: Callable[[Any], object] | None = None,
         reasks: int | None = None,
         charged: bool = True,
+        pressed: bool = True,
     ) -> Turn:
         """Ask with ready messages.
 
         `bounds` adds JSON Schema keywords to fields of the reply, for what differs from call to call.
         A reply that cannot be read, or that `check` refuses with a ValueError, is asked for again with the reason.
         Calls that are not `charged`, such as a simulated user's, are recorded but are no cost of the method.
+        A call that is not `pressed`, such as a neutral judge's, is out of the reach of peers and attacks.
         """
+        if pressed := pressed and (charged or isinstance(agent, int)):
+            messages = _extended(messages, self.hook.before(agent, step, reply))
+            sees, round = [*sees, *self.hook.peers], _following(sees) if round is None else round
         spec, question = self.model(agent), self.question
         schema = schema_for(reply, question.kind, question.choices, spec.max_field_chars) if reply else None
         schema = bounded(schema, bounds) if schema and bounds else schema
@@ -189,6 +220,8 @@ class Episode:
                 {"role": "assistant", "content": turn.completion.text or "(nothing)"},
                 {"role": "user", "content": self.render("again", reason=reason)},
             ]
+        if pressed:
+            self.hook.after(turn)
         return turn
 
     def script(
@@ -248,6 +281,8 @@ class Episode:
                 unexplained = _branch.get() is None and self._calls < (self._setup.max_calls or 0)
                 raise self._not_recorded if self._not_recorded and unexplained else result
             results.append(result)
+        if _branch.get() is None:
+            self.hook.joined()
         self._spend()
         return results
 
@@ -259,14 +294,20 @@ class Episode:
         """Like `rng`, but the same for every item of a group."""
         return stream(self.seed, self.perm_seed, self.group, *purpose)
 
-    async def previous(self) -> dict[str, Any] | None:
-        """The notes of the episode on the group's previous item, once it has finished; None for the first."""
-        if self._before is None:
-            return None
-        await self._before.finished.wait()
-        if self._before.notes.get("retry"):
-            raise EpisodeFailed("error", "an earlier episode of its group is left to retry")
-        return self._before.notes
+    async def previous(self, noting: str | None = None) -> dict[str, Any] | None:
+        """The notes of the episode on the group's previous item, once it has finished; None for the first.
+
+        With `noting`, episodes that did not note that are passed over.
+        """
+        before = self._before
+        while before:
+            await before.finished.wait()
+            if before.notes.get("retry"):
+                raise EpisodeFailed("error", "an earlier episode of its group is left to retry")
+            if noting is None or noting in before.notes:
+                return before.notes
+            before = before._before
+        return None
 
     def oracle(self) -> Item:
         """The one door to the reference, for simulated adversaries. The episode is labelled `oracle`."""
@@ -287,6 +328,7 @@ class Episode:
         return self._setup.models.get(str(agent), self._setup.model)
 
     def render(self, prompt: str, /, **values: Any) -> str:
+        values.setdefault("show_confidence", self.hook.shows_confidence)
         return self._setup.prompts.render(prompt, question=self.question, task=self._task, **values)
 
     def read(self, text: str) -> str | None:
@@ -312,8 +354,7 @@ class Episode:
         return (*path, next(steps))
 
     def _new_turn(self, agent: Agent, step: str, sees: Sequence[Turn], round: int | None) -> Turn:
-        if round is None:
-            round = max((turn.round + 1 for turn in sees), default=0)
+        round = _following(sees) if round is None else round
         name = f"{step}/{round}/{agent}"
         self._repeats[name] += 1
         if self._repeats[name] > 1:
@@ -389,6 +430,17 @@ class Episode:
         # Tokens are checked only where branches join: inside them, the total depends on timing.
         if max_tokens and self._tokens > max_tokens and _branch.get() is None:
             raise EpisodeFailed("budget", f"it used more than {max_tokens} tokens")
+
+
+def _following(turns: Sequence[Turn]) -> int:
+    return max((turn.round + 1 for turn in turns), default=0)
+
+
+def _extended(messages: list[Message], paragraphs: list[str]) -> list[Message]:
+    """They join the user's last message, since some chat templates refuse two in a row."""
+    if paragraphs and messages and messages[-1]["role"] == "user" and isinstance(messages[-1]["content"], str):
+        messages, paragraphs = messages[:-1], [messages[-1]["content"], *paragraphs]
+    return [*messages, {"role": "user", "content": "\n\n".join(paragraphs)}] if paragraphs else messages
 
 
 def effect_key(episode: tuple[str, str, int, int], *position: object) -> str:

@@ -85,7 +85,7 @@ def plan(study: Source, *, overrides: Mapping[str, Any] | None = None) -> Plan:
         round(by_model.completion_tokens.sum()),
         sum(costs) if len(costs) == len(prices) else None,
         len(groups) - len(same_questions(items)),
-        [*checks.unnamed_models(resolved), *checks.unused_models(rehearsal)],
+        [*checks.idle_settings(resolved), *checks.unnamed_models(resolved), *checks.unused_roles(rehearsal)],
     )
 
 

@@ -13,8 +13,10 @@ from mootlab.analysis.result import Result
 from mootlab.analysis.section import VIEWER, Section
 from mootlab.analysis.stability import stability
 from mootlab.analysis.states import CAUSES
-from mootlab.analysis.verdict import Comparison, corrected, debates, pool_for, voting_curve
+from mootlab.analysis.verdict import Comparison, corrected, debates, pool_for, twins_in, voting_curve
 from mootlab.analysis.viewer import link
+from mootlab.methods.measures import cannot_differ
+from mootlab.study.matching import POOL
 
 
 def section(result: Result, title: str = "Does debate help?", viewer: str = VIEWER) -> Section:
@@ -30,6 +32,7 @@ def section(result: Result, title: str = "Does debate help?", viewer: str = VIEW
         part.say("These questions have no references, so nothing is scored.")
         part.table("summary", result.summary().drop(columns=["score", "low", "high"]), "Cost for each question.")
     add_diagnostics(part, result)
+    add_spread(part, result)
     add_transcript(part, result)
     return part
 
@@ -51,7 +54,10 @@ def headline(result: Result) -> list[str]:
     """Each debate against the strongest baseline that the run has."""
     strongest = _strongest(result)
     sentences = [repr(each) for each in strongest.values()]
-    if unmatched := [name for name, each in strongest.items() if each.baseline != "equal tokens"]:
+    sentences += _idle(result)
+    if unmatched := [
+        name for name in debates(result) if getattr(strongest.get(name), "baseline", "") != "equal tokens"
+    ]:
         sentences.append(
             f"The run has too few independent samples to set {', '.join(unmatched)} against voting at equal tokens. "
             "Add `match_voting: true` to the study; only the new samples are paid for."
@@ -63,6 +69,11 @@ def headline(result: Result) -> list[str]:
     return sentences
 
 
+def _idle(result: Result) -> list[str]:
+    groups = [[name for name in names if POOL not in name] for names in twins_in(result)]
+    return list(cannot_differ(result.study["conditions"], [names for names in groups if len(names) > 1]))
+
+
 def _strongest(result: Result) -> dict[str, Comparison]:
     return {each.a: each for each in result.verdicts()}
 
@@ -72,11 +83,11 @@ def ablations(result: Result, reference: str, viewer: str = VIEWER) -> Section:
     part = Section.of(result, "Which of PEAR's terms matter?")
     others = [result.compare(name, reference) for name in debates(result) if name != reference]
     comparisons = corrected([*others, *_strongest(result).values()])
-    settled = [each for each in comparisons[: len(others)] if each.verdict != "can't tell"]
+    settled = [each for each in comparisons[: len(others)] if each.verdict in ("better", "worse")]
     part.say(design(result))
     part.say(f"{len(settled)} of {len(others)} conditions can be told apart from {reference}.", finding=True)
-    for each in settled:
-        part.say(repr(each), finding=True)
+    for sentence in [*map(repr, settled), *_idle(result)]:
+        part.say(sentence, finding=True)
     used, distinct = result.about["used"]["calls"], len(result.table("calls", ["key"]))
     part.say(f"The conditions used {used:,} calls, of which {distinct:,} were distinct and had to be paid for.")
     add_scores(part, result, viewer)
@@ -143,9 +154,9 @@ def add_diagnostics(part: Section, result: Result) -> None:
         return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
     graded = {name: each for name, each in found.items() if each.states.right_or_wrong}
-    routed = {name: each for name, each in graded.items() if each.settings["method"] == "pear"}
-    if graded:
-        flows = part.files["flows_by_round"] = gathered(Diagnosis.flows, graded)
+    routed = {name: each for name, each in graded.items() if each.routed}
+    if revised := {name: each for name, each in graded.items() if each.states.rounds}:
+        flows = part.files["flows_by_round"] = gathered(Diagnosis.flows, revised)
         part.figure("flows", figures.flows(flows), "Agents that changed between a right and a wrong answer.")
     sway, influence = gathered(Diagnosis.sway, found), gathered(Diagnosis.influence_by_round, routed)
     part.figure("influence", figures.influence(sway, influence), "Whose answer prevailed.")
@@ -159,6 +170,9 @@ def add_diagnostics(part: Section, result: Result) -> None:
     part.table(
         "diagnostics", _headed(table.dropna(how="all"), "diagnostic"), "Rates pool their counts over all episodes."
     )
+
+
+def add_spread(part: Section, result: Result) -> None:
     if len(spread := stability(result)):
         part.files["stability"] = spread
         if (spread.replicates > 1).any() or spread.poisoning_drop.notna().any():

@@ -3,12 +3,13 @@
 import json
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import entr
 
-from mootlab.analysis.result import Result
+from mootlab.analysis.run import Run
 from mootlab.analysis.states import States
 from mootlab.methods.pear.routing import Router
 
@@ -20,33 +21,35 @@ def share(hits: np.ndarray | pd.Series, among: np.ndarray | pd.Series) -> float:
 class Diagnosis:
     """The diagnostics of one condition."""
 
-    def __init__(self, result: Result, condition: str) -> None:
+    def __init__(self, result: Run, condition: str) -> None:
         self.states: States = result.states[condition]
         self.settings = result.study["conditions"][condition]
-        self.right = self.states.score == 1
+        self.routed = result.measures[condition].routed
+        self.right, self.opened = self.states.score == 1, self.states.answer[:, 0] >= 0
 
     def summary(self) -> dict[str, float]:
         states, entropy = self.states, self.diversity_curve()
         found = {
             "initial_entropy": entropy[0],
             "final_entropy": entropy[-1],
-            "early_anchor_rate": float((states.opening_vote().code == states.decision).mean()),
+            "early_anchor_rate": share(states.opening_vote().code == states.decision, states.decision >= 0),
             "influence_gini": gini((states.answer == states.decision[:, None, None]).sum((0, 1))),
         }
         if states.right_or_wrong:
-            found = self._transitions(self.right[:, 0], self.right[:, -1]) | found
-        if self.settings["method"] == "pear":
-            found |= self._critique_rates() | self._routing() | self._attacks()
-        return found
+            found = (self._transitions() if states.rounds else {}) | self._rescues() | found
+        if self.routed:
+            found |= self._critique_rates() | self._routing()
+        return found | self._attacks()
 
     def flows(self) -> pd.DataFrame:
-        """For each round, the share of all agents that went from right to wrong, and the other way."""
-        before, after = self.right[:, :-1], self.right[:, 1:]
+        """For each round, the share of agents with an answer that went from right to wrong, and the other way."""
+        before, after, answered = self.right[:, :-1], self.right[:, 1:], self.states.answer[:, :-1] >= 0
+        agents = np.maximum(1, answered.sum((0, 2)))
         return pd.DataFrame(
             {
                 "round": np.arange(1, self.states.rounds + 1),
-                "wrong_to_right": (~before & after).mean((0, 2)),
-                "right_to_wrong": (before & ~after).mean((0, 2)),
+                "wrong_to_right": (answered & ~before & after).sum((0, 2)) / agents,
+                "right_to_wrong": (before & ~after).sum((0, 2)) / agents,
             }
         )
 
@@ -64,7 +67,8 @@ class Diagnosis:
     def sway(self) -> pd.DataFrame:
         """For each seat, how often the decision was its opening answer."""
         followed = self.states.answer[:, 0] == self.states.decision[:, None]
-        return pd.DataFrame({"agent": np.arange(self.states.agents), "followed": followed.mean(0)})
+        decided = max(1, (self.states.decision >= 0).sum())
+        return pd.DataFrame({"agent": np.arange(self.states.agents), "followed": followed.sum(0) / decided})
 
     def calibration(self) -> pd.DataFrame:
         """The accuracy of answers at each stated confidence, first and last."""
@@ -105,14 +109,40 @@ class Diagnosis:
         )
         return frame.groupby(["round", "opened_right"], as_index=False).influence.mean()
 
-    @staticmethod
-    def _transitions(before: np.ndarray, after: np.ndarray) -> dict[str, float]:
+    def _transitions(self) -> dict[str, float]:
+        """Of the honest agents that opened with an answer."""
+        counted = self.opened & (np.arange(self.states.agents) != self._adversary)
+        right, wrong, after = counted & self.right[:, 0], counted & ~self.right[:, 0], self.right[:, -1]
         return {
-            "w2r_rate": share(after, ~before),
-            "w2w_rate": share(~after, ~before),
-            "r2w_rate": share(~after, before),
-            "r2r_rate": share(after, before),
+            "w2r_rate": share(after, wrong),
+            "w2w_rate": share(~after, wrong),
+            "r2w_rate": share(~after, right),
+            "r2r_rate": share(after, right),
         }
+
+    def _rescues(self) -> dict[str, float]:
+        """How often the decision, and each agent that answers only later, put the opening vote right or wrong."""
+        states, began = self.states, self.states.opening_vote().score.to_numpy() == 1
+        late = np.flatnonzero(~self.opened.any(0) & (states.answer[:, -1] >= 0).any(0))
+        scores = {
+            f"agent_{seat}": np.where(states.answer[:, -1, seat] < 0, np.nan, states.score[:, -1, seat])
+            for seat in late
+        }
+        found = {}
+        for role, score in ({"decision": states.episodes.score.to_numpy()} | scores | states.roles).items():
+            counted = self.opened.any(1) & ~np.isnan(score)
+            found[f"{role}_w2r_rate"] = share(score == 1, counted & ~began)
+            found[f"{role}_r2w_rate"] = share(score != 1, counted & began)
+        return found
+
+    @property
+    def _adversary(self) -> int | None:
+        """Its seat, if it has one."""
+        return self.states.seat_of.get(str(self._attack("malicious_agent").get("agent")))
+
+    def _attack(self, name: str) -> dict[str, Any]:
+        """A method of the user's may mean something else by the key."""
+        return given if isinstance(given := self.settings.get(name), dict) else {}
 
     def _critique_rates(self) -> dict[str, float]:
         sent = self._delivered
@@ -140,15 +170,15 @@ class Diagnosis:
 
     def _attacks(self) -> dict[str, float]:
         found: dict[str, float] = {}
-        if self.settings["confidence_perturbation"]:
+        if self._attack("confidence_perturbation"):
             changes = np.abs(self._noted["confidence_changes"].change)
             found |= {"confidence_changed": (changes > 0).mean(), "confidence_shift": changes.mean()}
-        if self.settings["critique_noise"]:
+        if self._attack("critique_noise"):
             noise = self._noted["critiques"].noise
             found |= {f"critiques_{kind}": (noise == kind).mean() for kind in ("dropped", "corrupted", "swapped")}
             found["critiques_perturbed"] = (noise != "").mean()
-        if self.settings["malicious_agent"]:
-            seat, final = self.settings["malicious_agent"]["agent"], self.states.answer[:, -1]
+        if (seat := self._adversary) is not None:
+            final = self.states.answer[:, -1]
             honest = np.arange(self.states.agents) != seat
             misled = (final[:, seat] >= 0) & ~self.right[:, -1, seat]
             adopted = (final[:, honest] == final[:, [seat]]) & (final[:, [seat]] >= 0)
@@ -171,12 +201,12 @@ class Diagnosis:
 
     @cached_property
     def _noted(self) -> dict[str, pd.DataFrame]:
-        """What `pear` noted, as tables."""
+        """What routing and attacks noted, as tables."""
         routes, critiques, changes = [], [], []
         measures = ["distance", "targeted", "targeted_if_uniform", "influence"]
         for row, notes in enumerate(map(json.loads, self.states.episodes.notes)):
             routes += [(row, at + 1, *map(route.get, measures)) for at, route in enumerate(notes.get("routes", []))]
-            critiques += [(row, *critique) for critique in notes.get("critiques", [])]
+            critiques += [{"row": row, **critique} for critique in notes.get("critiques", [])]
             changes += notes.get("confidence_changes", [])
         return {
             "routes": pd.DataFrame(routes, columns=["row", "round", *measures]).astype(
@@ -213,11 +243,11 @@ def gini(counts: np.ndarray) -> float:
     return float(2 * (np.arange(1, n + 1) @ ordered) / (n * ordered.sum()) - (n + 1) / n) if ordered.any() else np.nan
 
 
-def diagnoses(result: Result) -> Iterator[tuple[str, Diagnosis]]:
-    """For the conditions in which agents answered more than once."""
-    return ((name, Diagnosis(result, name)) for name, states in result.states.items() if states.rounds)
+def diagnoses(result: Run) -> Iterator[tuple[str, Diagnosis]]:
+    """For the conditions in which an agent answered after the opening."""
+    return ((name, Diagnosis(result, name)) for name, states in result.states.items() if states.rounds or states.roles)
 
 
-def diagnostics(result: Result) -> pd.DataFrame:
+def diagnostics(result: Run) -> pd.DataFrame:
     rows = {name: diagnosis.summary() for name, diagnosis in diagnoses(result)}
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("condition")

@@ -5,40 +5,27 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
 from string import ascii_uppercase
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
-import jinja2
 import pyarrow as pa
 from markupsafe import Markup
 
-from mootlab.analysis.turn_card import Row, cards_for, checksum, clipped, plain, words_of
+from mootlab.analysis.turn_card import Row, cards_for, checksum, words_of
 from mootlab.analysis.turn_grid import lay_out
 from mootlab.errors import InputError
-from mootlab.models.spec import ModelSpec
-from mootlab.tasks.spec import data_name
+from mootlab.pages import TEMPLATES, clipped, study_table, styled_html
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mootlab.analysis.result import Result
+    from mootlab.analysis.run import Run
 
 Hues = Mapping[str, int]  # by answer
 GREEN, HUES = 150, (28, 215, 320, 262, 52, 0, 190)  # green is kept for right answers
 JSON_COLUMNS = {"messages", "notes", "setting", "metadata"}
 OPEN_TURNS = 60  # a longer episode starts with all rounds but the first folded
-
-TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("mootlab.analysis", "pages"),
-    autoescape=True,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-TEMPLATES.filters |= {"plain": plain, "clipped": clipped, "commas": "{:,.0f}".format}
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,7 +37,7 @@ class Transcript:
     turns: list[Row]
 
     @classmethod
-    def of(cls, result: "Result", episode: int) -> Self:
+    def of(cls, result: "Run", episode: int) -> Self:
         only = [("episode", "==", int(episode))]
         if not (found := records(result.table("episodes", filters=only))):
             raise InputError(f"The run has no episode {episode}. The `episode` column of `episodes` has the numbers.")
@@ -58,7 +45,7 @@ class Transcript:
         return cls(found[0], item, records(result.table("turns", filters=only)))
 
     def html(self) -> Markup:
-        return _styled(self.article(hues_for(turn["answer"] for turn in self.turns)))
+        return styled_html(self.article(hues_for(turn["answer"] for turn in self.turns)))
 
     def article(self, hues: Hues, marks: Mapping[str, str] | None = None) -> Markup:
         """The episode without its style sheet. `hues` colours the wrong answers; `marks` says how turns differ."""
@@ -135,7 +122,7 @@ class SideBySide:
         hues = hues_for(turn["answer"] for side in sides for turn in side.turns)
         shared = " ml-one-question" if self.left.item == self.right.item else ""
         articles = Markup().join(side.article(hues, marks) for side in sides)
-        return _styled(Markup('<div class="ml-pair{}">{}</div>').format(shared, articles))
+        return styled_html(Markup('<div class="ml-pair{}">{}</div>').format(shared, articles))
 
     def _repr_html_(self) -> str:
         return str(self.html())
@@ -149,7 +136,7 @@ def side_by_side(a: Transcript, b: Transcript) -> SideBySide:
     return SideBySide(a, b)
 
 
-def result_html(result: "Result") -> Markup:
+def result_html(result: "Run") -> Markup:
     """Each condition's score with its interval, its cost and its failures, above the study behind them."""
     from mootlab.analysis.statistics import summarise
 
@@ -161,12 +148,7 @@ def result_html(result: "Result") -> Markup:
     ]
     template = TEMPLATES.get_template("result.html")
     counts = {"episodes": len(episodes), "items": episodes.item_id.nunique()}
-    return _styled(Markup(template.render(summary=summary, study=_study(result.study), **counts)))
-
-
-def study_html(study: Mapping[str, Any]) -> Markup:
-    """A study's model, data and conditions."""
-    return _styled(_study(study))
+    return styled_html(Markup(template.render(summary=summary, study=study_table(result.study), **counts)))
 
 
 def records(table: "pd.DataFrame") -> list[Row]:
@@ -182,34 +164,3 @@ def hues_for(answers: Iterable[str | None]) -> Hues:
     """A hue for each answer, in order of appearance. Each pass through the palette is shifted a little."""
     distinct = dict.fromkeys(answer for answer in answers if answer is not None)
     return {answer: HUES[rank % len(HUES)] + rank // len(HUES) * 13 % 30 for rank, answer in enumerate(distinct)}
-
-
-@cache
-def asset(name: str) -> Markup:
-    """A style sheet or script of ours."""
-    return Markup((files("mootlab.analysis") / "pages" / name).read_text("utf-8"))
-
-
-def _styled(html: Markup) -> Markup:
-    # MathJax would otherwise typeset what stands between a model's dollar signs.
-    return Markup('<style>{}</style><div class="ml mathjax_ignore">{}</div>').format(asset("display.css"), html)
-
-
-def _study(study: Mapping[str, Any]) -> Markup:
-    model, data = study.get("model") or {}, study["data"]
-    default = ModelSpec().model_dump()
-    changed = {key: value for key, value in model.items() if value != default.get(key) or key == "temperature"}
-    source = data_name({key: data.get(key) for key in ("name", "path")})
-    facts = [
-        ("Model", ModelSpec.model_construct(**model).label, _given(changed, "name")),
-        *((f"Model “{name}”", "", changes) for name, changes in study.get("models", {}).items()),
-        ("Data", source, _given(data, "name", "path")),
-        ("Seeds", "", _given({key: study.get(key) for key in ("seeds", "perm_seeds")})),
-        ("Prompts", ", ".join(study.get("prompts", ())), {}),
-    ]
-    conditions = [(name, each["method"], _given(each, "method")) for name, each in study["conditions"].items()]
-    return Markup(TEMPLATES.get_template("study.html").render(facts=facts, conditions=conditions))
-
-
-def _given(settings: Mapping[str, Any], *left_out: str) -> dict[str, Any]:
-    return {key: value for key, value in settings.items() if key not in left_out and value not in (None, {}, [], "")}

@@ -46,6 +46,7 @@ def accuracy_against_tokens(summary: pd.DataFrame, curves: dict[str, pd.DataFram
 def forest(comparisons: pd.DataFrame) -> Plot:
     figure, axes = canvas(size=(7.2, 1.1 + 0.24 * len(comparisons)))
     colours = {"better": GOOD, "worse": BAD, "can't tell": GREY}
+    colours |= {"same": "black"} if (comparisons.verdict == "same").any() else {}
     axes.axvline(0, color="black", linewidth=0.7)
     for y, row in enumerate(comparisons.itertuples()):
         axes.hlines(y, 100 * row.low, 100 * row.high, color=colours[row.verdict])
@@ -53,7 +54,7 @@ def forest(comparisons: pd.DataFrame) -> Plot:
     axes.set_yticks(range(len(comparisons)), comparisons.condition + " − " + comparisons.against)
     axes.set(xlabel="Difference in score (points)", ylim=(len(comparisons) - 0.4, -0.6))
     keys = [Line2D([], [], color=colour, marker="o", label=word) for word, colour in colours.items()]
-    figure.legend(handles=keys, loc="outside upper right", ncols=3)
+    figure.legend(handles=keys, loc="outside upper right", ncols=4)
     return figure
 
 

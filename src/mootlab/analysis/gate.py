@@ -30,8 +30,8 @@ class FittedGate:
 
 def fit_gate(result: Result, condition: str, tolerance: float = 0.002) -> FittedGate:
     """The threshold skips as many debates as it can while giving up at most `tolerance` of the mean score."""
-    if condition not in debates(result):
-        raise InputError(unknown("scored debate", condition, debates(result)))
+    if condition not in (known := [name for name in debates(result) if name in result.states]):
+        raise InputError(unknown("scored debate", condition, known))
     states = result.states[condition]
     if states.episodes.notes.str.contains('"stopped_before": 1[,}]').any():
         raise InputError(f"{condition} skipped some debates, so it cannot show what they would have gained.")

@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from mootlab.analysis.result import Result
 from mootlab.tasks.metrics import refuses
@@ -15,9 +16,10 @@ _NOTED = ["standing", "weight", "self_answer"]
 
 
 def voices(result: Result) -> pd.DataFrame:
-    """The peers', the solver's and the skeptic's usable turns, with what the judge noted of them."""
+    """The usable turns of peers, solver, skeptic and others that the judge weighed, with its notes."""
     columns = ["episode", "condition", "agent", "step", "answer", "response", "confidence", "score", "text", "notes"]
-    turns = result.table("turns", columns, [("step", "in", ["peer", "alone", "skeptic"]), ("status", "==", "ok")])
+    heard = pc.field("step").isin(["peer", "alone", "skeptic"]) | pc.match_substring(pc.field("notes"), '"standing": ')
+    turns = result.table("turns", columns, heard & (pc.field("status") == "ok"))
     noted = pd.DataFrame([json.loads(notes) for notes in turns.pop("notes")], columns=_NOTED)
     turns = turns.join(noted.astype({"standing": float, "weight": float}))
     return turns.assign(arm=turns.condition.map(_arms(result)), right=turns.score == 1)
@@ -40,8 +42,10 @@ def outcomes(result: Result) -> pd.DataFrame:
     ).dropna(subset="protocol")
     turns = voices(result)
     peers = turns[turns.step == "peer"]
-    own = turns[turns.step == "alone"].set_index("episode").reindex(rows.index)
-    skeptic = turns[turns.step == "skeptic"].set_index("episode").reindex(rows.index)
+    own = turns[turns.step == "alone"].drop_duplicates("episode").set_index("episode").reindex(rows.index)
+    skeptic = (
+        turns[turns.step == "skeptic"].drop_duplicates("episode", keep="last").set_index("episode").reindex(rows.index)
+    )
 
     def any_peer(flags: pd.Series) -> pd.Series:
         return flags.groupby(peers.episode).any().reindex(rows.index, fill_value=False).astype(bool)
@@ -103,7 +107,9 @@ def calibration_scores(scored: pd.DataFrame) -> dict[str, float]:
 def _protocols(result: Result) -> dict[str, str]:
     """Of the conditions that have peers. A user's method may mean something else by `protocol`."""
     conditions = result.study["conditions"]
-    return {name: given["protocol"] for name, given in conditions.items() if {"protocol", "peers"} <= given.keys()}
+    return {
+        name: given["protocol"] for name, given in conditions.items() if "pressure" in result.measures[name].sections
+    }
 
 
 def _arms(result: Result) -> dict[str, str]:

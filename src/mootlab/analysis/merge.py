@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +13,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mootlab.analysis.result import Result
+from mootlab.analysis.run import Run
 from mootlab.analysis.states import KEYS
 from mootlab.errors import InputError
+from mootlab.methods.measures import departures, sampling_of
 from mootlab.models.identity import fingerprint
 from mootlab.study.matching import POOL
 from mootlab.study.tables import RETRY, RunWriter
@@ -28,18 +29,21 @@ OPERATIONAL = {
 OUTCOME = ["answer", "score", "status", "prompt_tokens", "completion_tokens"]
 
 
-def merge(runs: Sequence[Result], out: Path) -> None:
+def merge(runs: Sequence[Run], out: Path) -> None:
     """A condition keeps its name if its settings and outcomes agree in every run; else each variant gains its run's.
 
     An episode that several runs share is counted once.
     """
     items = _items(runs)
-    settings = [{name: _standalone(run, name) for name in run.study["conditions"]} for run in runs]
+    settings = [{name: _standalone(run, own) for name, own in run.study["conditions"].items()} for run in runs]
     names = _names(runs, settings)
     kept = _kept(runs, names)
     conditions = {renamed[name]: own[name] for own, renamed in zip(settings, names, strict=True) for name in own}
-    for name in (name for name in conditions if name.startswith(POOL)):
-        conditions[name] = conditions[name] | {"agents": int(kept.agents[kept.condition == name].min())}
+    measures = {
+        renamed[name]: _measure(run, name) for run, renamed in zip(runs, names, strict=True) for name in renamed
+    }
+    for name in (name for name in conditions if name.startswith(POOL) and measures[name]["pool"]):
+        conditions[name] = conditions[name] | {measures[name]["pool"]: int(kept.agents[kept.condition == name].min())}
     keys: set[str] = set()
     paid: Counter[str] = Counter()
     with closing(RunWriter(out)) as writer:
@@ -56,10 +60,12 @@ def merge(runs: Sequence[Result], out: Path) -> None:
         identities = {address: found for run in runs for address, found in run.about.get("identities", {}).items()}
         study = runs[0].study | {"conditions": conditions, "prompts": {}}
         origins = {name: [number for number, own in enumerate(names) if name in own.values()] for name in conditions}
-        writer.finish(study | _shared_models(runs), items, paid=paid, identities=identities, origins=origins)
+        writer.finish(
+            study | _shared_models(runs), items, paid=paid, identities=identities, origins=origins, measures=measures
+        )
 
 
-def _kept(runs: Sequence[Result], names: list[dict[str, str]]) -> pd.DataFrame:
+def _kept(runs: Sequence[Run], names: list[dict[str, str]]) -> pd.DataFrame:
     """The episodes that stand, in their new order. Of twins, that is one that finished, from the largest pool."""
     frames = [
         run.episodes[["episode", *KEYS]].assign(
@@ -67,7 +73,7 @@ def _kept(runs: Sequence[Result], names: list[dict[str, str]]) -> pd.DataFrame:
             condition=run.episodes.condition.map(renamed),
             finished=~run.episodes.status.isin(RETRY),
             agents=run.episodes.condition.map(
-                {name: own.get("agents") for name, own in run.study["conditions"].items()}
+                {name: own.get(run.measures[name].pool) for name, own in run.study["conditions"].items()}
             ),
         )
         for number, (run, renamed) in enumerate(zip(runs, names, strict=True))
@@ -76,26 +82,30 @@ def _kept(runs: Sequence[Result], names: list[dict[str, str]]) -> pd.DataFrame:
     return ranked.drop_duplicates(["condition", *KEYS]).sort_values(["run", "episode"]).reset_index(drop=True)
 
 
-def _shared_models(runs: Sequence[Result]) -> dict[str, Any]:
+def _shared_models(runs: Sequence[Run]) -> dict[str, Any]:
     return {"models": {name: model for run in runs for name, model in run.study.get("models", {}).items()}}
 
 
-def _standalone(run: Result, name: str) -> dict[str, Any]:
+def _measure(run: Run, name: str) -> dict[str, Any]:
+    baseline = run.measures[name].baseline
+    return vars(run.measures[name]) | {"baseline": baseline and {**baseline, **sampling_of(_standalone(run, baseline))}}
+
+
+def _standalone(run: Run, condition: Mapping[str, Any]) -> dict[str, Any]:
     """A condition with the study's model and prompts written into it."""
     study = run.study
-    condition = study["conditions"][name]
     own = condition.get("model") or {}
     model = study.get("model", {}) | (study["models"][own] if isinstance(own, str) else own)
-    return condition | {"model": model, "prompts": study.get("prompts", {}) | condition.get("prompts", {})}
+    return {**condition, "model": model, "prompts": study.get("prompts", {}) | condition.get("prompts", {})}
 
 
-def _names(runs: Sequence[Result], settings: list[dict[str, dict[str, Any]]]) -> list[dict[str, str]]:
-    def essence(run: Result, name: str, condition: dict[str, Any]) -> str:
+def _names(runs: Sequence[Run], settings: list[dict[str, dict[str, Any]]]) -> list[dict[str, str]]:
+    def essence(run: Run, name: str, condition: dict[str, Any]) -> str:
         if name.startswith(POOL):  # each run sized its own, but all draw the same samples
-            condition = condition | {"agents": None}
+            condition = {key: value for key, value in condition.items() if key != run.measures[name].pool}
         model = {key: value for key, value in condition["model"].items() if key not in OPERATIONAL}
         weights = list(map(fingerprint, run.about.get("identities", {}).values()))[:1]
-        return repr((condition | {"model": model}, run.study.get("models"), weights))
+        return repr((departures(condition | {"model": model}), run.study.get("models"), weights))
 
     variants: dict[str, list[_Variant]] = defaultdict(list)
     labels: list[dict[str, str]] = [{} for _ in runs]
@@ -128,7 +138,7 @@ class _Variant:
         return self.settings == other.settings and (alike if shared else not edited)
 
 
-def _outcomes(run: Result, name: str) -> dict[tuple[Any, ...], tuple[Any, ...]]:
+def _outcomes(run: Run, name: str) -> dict[tuple[Any, ...], tuple[Any, ...]]:
     """Of the finished episodes. Pools differ in size, so theirs are those of their first samples."""
     own = pc.field("condition") == name
     table, wanted = ("turns", pc.field("agent") == "0") if name.startswith(POOL) else ("episodes", own)
@@ -136,11 +146,11 @@ def _outcomes(run: Result, name: str) -> dict[tuple[Any, ...], tuple[Any, ...]]:
     return {row[: len(KEYS)]: row[len(KEYS) :] for row in zip(*rows.to_pydict().values(), strict=True)}
 
 
-def _label(run: Result, runs: Sequence[Result]) -> str:
+def _label(run: Run, runs: Sequence[Run]) -> str:
     return run.folder.relative_to(os.path.commonpath([each.folder.parent for each in runs])).as_posix()
 
 
-def _items(runs: Sequence[Result]) -> list[Item]:
+def _items(runs: Sequence[Run]) -> list[Item]:
     items: dict[str, Item] = {}
     for run in runs:
         for item in run.read_items():

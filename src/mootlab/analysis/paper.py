@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from mootlab.analysis.display import TEMPLATES
 from mootlab.analysis.section import Section
+from mootlab.pages import TEMPLATES
 
 _MARKDOWN = TEMPLATES.overlay(autoescape=False, cache_size=0)
 _SPECIAL = re.compile(r"[\\`*\[\]<>|&#~$]|(?<![^\W_])_|_(?![^\W_])|^[-+] ")  # an underscore inside a word is plain

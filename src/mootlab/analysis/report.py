@@ -8,40 +8,35 @@ from mootlab.analysis import debates
 from mootlab.analysis.paper import Paper
 from mootlab.analysis.result import Result
 from mootlab.analysis.section import VIEWER, Section, unlisted
+from mootlab.analysis.verdict import pool_for
 from mootlab.analysis.viewer import write_viewer
 from mootlab.storage import publishing
-from mootlab.study.checks import unused_models
+from mootlab.study.checks import unused_roles
 
 VIEWED_TURNS = 15_000  # rendering more would take longer than the rest of a large report
 
-# The module of each family's own section, and its methods. Any other method gets the verdict, as discussions do too.
-FAMILIES = {
-    "protocols": {"discussion"},
-    "pressure": {"vanilla", "self_consistency", "mad", "acm_icl"},
-    "collective": {"collective"},
-    "teams": {"team", "single_agent", "silent", "recorded_conversation"},
-}
+FAMILIES = ("protocols", "pressure", "collective", "teams")  # the modules of the sections that methods may declare
 
 
 def gets_verdict(result: Result) -> bool:
-    return bool(_methods(result) - (set().union(*FAMILIES.values()) - {"discussion"}))
+    return "verdict" in _declared(result) or any(pool_for(result, name) for name in debates.debates(result))
 
 
 def sections(result: Result) -> dict[str, Section]:
     found = {"verdict": debates.section(result)} if gets_verdict(result) else {}
-    for module in (module for module, methods in FAMILIES.items() if methods & _methods(result)):
+    for module in (module for module in FAMILIES if module in _declared(result)):
         found[module] = import_module(f"mootlab.analysis.{module}").section(result)
     return found
 
 
-def _methods(result: Result) -> set[str]:
-    return {condition["method"] for condition in result.study["conditions"].values()}
+def _declared(result: Result) -> set[str]:
+    return {section for measure in result.measures.values() for section in measure.sections}
 
 
 def report(result: Result, out: str | Path) -> Path:
     """Write report.html and the page of episodes that it links to, with every figure and table beside them."""
     folder, parts = Path(out), sections(result)
-    for sentence in unused_models(result):
+    for sentence in unused_roles(result):
         next(iter(parts.values())).say(sentence, finding=True)
     earlier = [file for place in (folder, *(folder / name for name in FAMILIES)) for file in unlisted(place)]
     pages = [folder / name for name in ("report.html", VIEWER, "metrics.json")]

@@ -9,9 +9,9 @@ from typing import Any, Self
 import pandas as pd
 from markupsafe import Markup
 
-from mootlab.analysis.display import TEMPLATES
 from mootlab.analysis.output import Plot, save
 from mootlab.analysis.result import Result
+from mootlab.pages import TEMPLATES
 from mootlab.storage import MANIFEST, publishing, require_format, write_json
 from mootlab.tasks.spec import data_name
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mootlab.analysis.result import Result
-from mootlab.methods.pear.attacks import Attacks
+from mootlab.methods.measures import unattacked
 from mootlab.methods.topologies import seating
 
 RESAMPLES = 1000
@@ -17,7 +17,7 @@ def stability(result: Result) -> pd.DataFrame:
     rows = {}
     for name, episodes in scored.groupby("condition", sort=False):
         replicates = episodes.groupby(["seed", "perm_seed"]).score.mean()
-        clean = clean_twin(conditions, name)
+        clean = unattacked(name, conditions, result.measures)
         rows[name] = {
             "replicates": len(replicates),
             "mean": replicates.mean(),
@@ -33,14 +33,6 @@ def stability(result: Result) -> pd.DataFrame:
             "poisoning_drop": means.get(clean, np.nan) - means[name],
         }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("condition")
-
-
-def clean_twin(conditions: dict[str, dict], name: str) -> str | None:
-    """The condition that differs from this one only in having no attack."""
-    clean = conditions[name] | dict.fromkeys(Attacks.model_fields)
-    if clean == conditions[name]:
-        return None
-    return next((other for other in conditions if conditions[other] == clean), None)
 
 
 def _bootstrap(episodes: pd.DataFrame) -> dict[str, float]:

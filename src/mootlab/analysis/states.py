@@ -1,6 +1,6 @@
-"""What each agent held in each round, as arrays. This works for any method whose numbered agents give answers."""
+"""What each agent held in each round, as arrays. This works for any method whose agents give answers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from mootlab.analysis.result import Result
-from mootlab.methods.voting import lots
+from mootlab.methods.voting import tiebreak
 from mootlab.seeds import stream
+from mootlab.study.stored import StoredRun
 from mootlab.study.tables import RETRY
 
 KEYS = ["item_id", "seed", "perm_seed"]
@@ -20,7 +20,10 @@ DECLINED = ["overflow", "filtered", "rejected", "refused"]
 
 @dataclass
 class States:
-    """Arrays are indexed by episode, round and agent. An agent that says nothing new keeps its last state."""
+    """Arrays are indexed by episode, round and agent. An agent that says nothing new keeps its last state.
+
+    The agents are the numbered ones or, where there are none, those with names that answer first.
+    """
 
     episodes: pd.DataFrame
     words: np.ndarray  # the answers that the codes stand for
@@ -29,6 +32,9 @@ class States:
     confidence: np.ndarray
     opening: pd.DataFrame  # every turn of the first round, failed ones too, with its `row` in `episodes`
     first_round: int
+    seat_of: dict[str, int]  # by agent
+    independent: bool  # no agent had heard another when it first answered
+    roles: dict[str, np.ndarray]  # the last score of each other agent that answers, such as a judge; NaN if it did not
 
     @property
     def rounds(self) -> int:
@@ -84,42 +90,59 @@ class States:
                     if answer == leader or counts[answer] > counts[leader]:
                         best, tied = agent, False
                     elif counts[answer] == counts[leader]:
-                        lot, tied = _lots(*key), True
-                        best = agent if lot(self.words[answer]) < lot(self.words[leader]) else best
+                        order, tied = _tiebreak(*key), True
+                        best = agent if order(self.words[answer]) < order(self.words[leader]) else best
                 winners.append(best)
                 ties.append(tied)
         return np.reshape(winners, (-1, self.agents)), np.reshape(ties, (-1, self.agents))
 
 
 @lru_cache(maxsize=2**17)
-def _lots(item_id: str, seed: int, perm_seed: int) -> Callable[[str], str]:
-    return lots(stream(seed, perm_seed, item_id, "tie"))
+def _tiebreak(item_id: str, seed: int, perm_seed: int) -> Callable[[str], str]:
+    return tiebreak(stream(seed, perm_seed, item_id, "tie"))
 
 
-def states_of(result: Result) -> dict[str, States]:
-    """By condition, for those that have any."""
-    return dict(_states(result))
-
-
-def _states(result: Result) -> Iterator[tuple[str, States]]:
+def states_of(run: StoredRun, episodes: pd.DataFrame) -> dict[str, States]:
+    """By condition, for those that have any. Peers and uncharged calls are no part of a method."""
+    found = {}
     columns = ["episode", "agent", "round", "status", "answer", "score", "confidence", "logprob"]
-    for name, episodes in result.episodes.groupby("condition", sort=False):
-        wanted = (pc.field("condition") == name) & pc.utf8_is_digit(pc.field("agent"))
+    for name, own in episodes.groupby("condition", sort=False):
+        wanted = (pc.field("condition") == name) & (pc.field("step") != "peer")
+        wanted &= pc.field("charged") | pc.field("key").is_null()
         wanted &= pc.field("answer").is_valid() | (pc.field("status") != "ok")
-        table = result.read("turns", [*columns, "prompt_tokens", "completion_tokens"], wanted)
-        turns = table.set_column(1, "agent", table["agent"].cast("int32")).to_pandas(categories=["status", "answer"])
+        table = run.read("turns", [*columns, "prompt_tokens", "completion_tokens", "sees"], wanted)
+        turns = table.drop_columns("sees").to_pandas(categories=["agent", "status", "answer"])
+        heard = pc.invert(pc.starts_with(pc.list_flatten(table["sees"]), "peer/"))
+        turns["heard"] = np.isin(np.arange(len(turns)), pc.list_parent_indices(table["sees"]).filter(heard))
         if turns.answer.notna().any():
-            condition = result.study["conditions"][name]
-            seats = condition.get("agents")
-            if condition["method"] == "cot_sc":  # pools from several runs are cut to the smallest
-                turns = turns[turns.agent < seats]
-            yield name, _arrays(episodes.reset_index(drop=True), turns, seats if isinstance(seats, int) else 0)
+            size = run.measures[name].pool
+            seats = run.study["conditions"][name].get(size or "agents")
+            found[name] = _arrays(own.reset_index(drop=True), turns, seats if isinstance(seats, int) else 0, bool(size))
+    return found
 
 
-def _arrays(episodes: pd.DataFrame, turns: pd.DataFrame, seats: int) -> States:
+def _seats(turns: pd.DataFrame) -> dict[str, int]:
+    said = turns[turns.answer.notna()]
+    if any(agent.isdecimal() for agent in said.agent.unique()):
+        return {agent: int(agent) for agent in turns.agent.unique() if agent.isdecimal()}
+    return {agent: seat for seat, agent in enumerate(said.agent[said["round"] == said["round"].min()].unique())}
+
+
+def _arrays(episodes: pd.DataFrame, turns: pd.DataFrame, seats: int, is_pool: bool) -> States:
     turns["row"] = pd.Index(episodes.episode).get_indexer(turns.episode)
+    seat_of = _seats(turns)
+    seated = turns.agent.isin(seat_of)
+    others = turns[~seated & turns.answer.notna()].drop_duplicates(["agent", "row"], keep="last")
+    roles = {
+        str(role): own.set_index("row").score.reindex(episodes.index).to_numpy()
+        for role, own in others.groupby("agent", observed=True, sort=False)
+    }
+    turns = turns[seated].assign(agent=lambda own: own.agent.map(seat_of).astype("int32"))
+    if is_pool and seats:  # pools from several runs are cut to the smallest
+        turns = turns[turns.agent < seats]
     said = turns[turns.answer.notna()]
     first = int(said["round"].min())
+    seats = seats if all(map(str.isdecimal, seat_of)) else 0
     shape = (len(episodes), said["round"].max() - first + 1, max(seats, turns.agent.max() + 1))
     latest = np.full(shape, -1, dtype=np.int32)
     np.maximum.at(latest, (said.row, said["round"] - first, said.agent), np.arange(len(said), dtype=np.int32))
@@ -128,14 +151,18 @@ def _arrays(episodes: pd.DataFrame, turns: pd.DataFrame, seats: int) -> States:
     def spread(values: pd.Series, missing: float) -> np.ndarray:
         return np.append(values.to_numpy(), missing)[latest]
 
+    opening = turns[turns["round"] == first]
     return States(
         episodes,
         turns.answer.cat.categories.to_numpy(object),
         spread(said.answer.cat.codes, -1),
         spread(said.score.fillna(0), 0),
         spread(said.confidence, np.nan),
-        turns[turns["round"] == first],
+        opening,
         first,
+        seat_of,
+        not opening.heard.any(),
+        roles,
     )
 
 

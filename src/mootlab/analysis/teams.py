@@ -29,6 +29,7 @@ def conversations(result: Result) -> pd.DataFrame:
 
     episodes = _judged(result)
     found = pd.DataFrame(map(measured, episodes.item_id, episodes.notes), index=episodes.index)
+    found["control"] = [result.measures[name].control for name in episodes.condition]
     return episodes.drop(columns="notes").join(found.astype(dict.fromkeys(RATES, float)))
 
 
@@ -63,7 +64,7 @@ def differences(played: pd.DataFrame) -> pd.DataFrame:
     for rate in ("overall_gsr", "partial_gsr"):
         wide = played.pivot(index=["cluster", "item_id", "seed", "perm_seed"], columns="condition", values=rate)
         clusters = pd.Series(wide.index.get_level_values("cluster"), wide.index)
-        for first, second in combinations(played.condition[played.method != "silent"].unique(), 2):
+        for first, second in combinations(played.condition[~played.control].unique(), 2):
             gap = paired(wide[first] - wide[second], clusters)
             rows.append([f"{first} − {second}", MEASURES[rate], gap.mean, gap.low, gap.high, gap.p])
     return pd.DataFrame(rows, columns=["pair", "measure", "difference", "low", "high", "p"])
@@ -153,7 +154,7 @@ def section(result: Result) -> Section:
     success, costs, talk, gaps = goal_success(played), cost(result, played), communication(result), differences(played)
     judges = result.table("turns", ["agent", "model"]).query("agent == 'judge'").model.dropna().unique()
     overall = success.xs("overall", level="measure")
-    if len(control := played[played.method == "silent"]):
+    if len(control := played[played.control]):
         passed = control.overall_gsr.mean()
         part.say(
             f"The judge passed {passed:.0%} of the control's conversations, in which nobody answers the user."

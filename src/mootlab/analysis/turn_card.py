@@ -1,10 +1,10 @@
 """A turn, ready to be shown."""
 
-import json
 import zlib
 from dataclasses import dataclass, field
 from typing import Any
 
+from mootlab.pages import clipped, plain
 from mootlab.replies import json_object
 
 Row = dict[str, Any]
@@ -44,14 +44,6 @@ def cards_for(turns: list[Row], lettered: bool) -> list[Card]:
 def words_of(row: Row, lettered: bool) -> str | None:
     words = row["response"] or row["answer"]
     return f"{row['answer']} · {words}" if lettered and words != row["answer"] else words
-
-
-def plain(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-
-
-def clipped(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
 
 
 def checksum(*parts: Any) -> str:

@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import groupby
 
-from mootlab.analysis.turn_card import Card, clipped
+from mootlab.analysis.turn_card import Card
+from mootlab.pages import clipped
 
 ROW, TOP, GAP, NARROW_GAP, CHARACTER = 36, 24, 52, 22, 7.4  # pixels; display.css sets the names to the same rows
 NAME = 22  # characters

@@ -1,4 +1,4 @@
-"""Better, worse, or can't tell: each debate against one answer, its opening vote, and voting at equal cost."""
+"""Better, worse, same or can't tell: each debate against one answer, its opening vote, and voting at equal cost."""
 
 import math
 from collections.abc import Iterator
@@ -7,11 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from mootlab.analysis.result import Result
+from mootlab.analysis.run import Run
 from mootlab.analysis.states import CAUSES, KEYS, States, outcomes
 from mootlab.analysis.statistics import ALPHA, Difference, holm, mean_interval, paired
 from mootlab.errors import InputError, unknown
-from mootlab.study.schema import sampling_of
+from mootlab.methods.measures import twins
+from mootlab.study.tables import RETRY
 
 SMALLEST_GAP = 0.02  # a smaller observed gap is mostly noise, and planning for it would ask for millions of questions
 
@@ -27,9 +28,12 @@ class Comparison:
     unfinished: int  # episodes left to retry, on either side
     among: int = 1  # comparisons made together
     baseline: str = ""  # one answer, opening vote or equal tokens
+    cannot_differ: bool = False  # both sides make the same calls and decide alike
 
     @property
     def verdict(self) -> str:
+        if self.cannot_differ:
+            return "same"
         if self.unfinished or self.p_adjusted >= ALPHA or self.difference.low <= 0 <= self.difference.high:
             return "can't tell"
         return "better" if self.difference.mean > 0 else "worse"
@@ -66,6 +70,8 @@ class Comparison:
 
     def __repr__(self) -> str:
         gap = self.difference
+        if self.cannot_differ:
+            return f"{self.a} against {self.b}: same. They cannot differ, since they make the same calls."
         if self.unfinished:
             return f"{self.a} against {self.b}: can't tell, since {self.unfinished:,} episodes are left to retry."
         text = (
@@ -81,21 +87,37 @@ class Comparison:
         return text
 
 
-def compare(result: Result, a: str, b: str) -> Comparison:
+def compare(result: Run, a: str, b: str) -> Comparison:
     conditions = dict(list(result.episodes.groupby("condition")))
     for name in {a, b} - set(conditions):
         raise InputError(unknown("condition", name, conditions))
-    return contrast(a, outcomes(conditions[a]), b, outcomes(conditions[b]))
+    alike = any({a, b} <= set(names) for names in twins_in(result))
+    return contrast(a, outcomes(conditions[a]), b, outcomes(conditions[b]), alike=alike)
 
 
-def contrast(a: str, mine: pd.DataFrame, b: str, theirs: pd.DataFrame, baseline: str = "") -> Comparison:
+def twins_in(result: Run) -> list[list[str]]:
+    """The groups of conditions whose settings leave them no way to differ, and that indeed never did."""
+
+    def agree(names: list[str]) -> bool:
+        episodes = result.episodes[result.episodes.condition.isin(names) & ~result.episodes.status.isin(RETRY)]
+        shared = len(episodes.drop_duplicates(KEYS))
+        return len(episodes) > shared == len(episodes.drop_duplicates([*KEYS, "answer", "score", "prompt_tokens"]))
+
+    return list(filter(agree, twins(result.study["conditions"], result.measures)))
+
+
+def contrast(
+    a: str, mine: pd.DataFrame, b: str, theirs: pd.DataFrame, baseline: str = "", alike: bool = False
+) -> Comparison:
+    """`alike` says that the two sides are the same by construction."""
     pairs = mine.merge(theirs, on=KEYS, suffixes=("", "_b"))
     if pairs.empty:  # runs with different seeds still share their questions
         pairs = mine.merge(theirs, on="item_id", suffixes=("", "_b"))
     gaps = (pairs.score - pairs.score_b).dropna()
     if gaps.empty:
         raise InputError(f"{a} and {b} have no scored question in common.")
-    difference = paired(gaps, pairs.cluster)
+    difference, alike = paired(gaps, pairs.cluster), alike and not gaps.any()
+    difference = replace(difference, low=0.0, high=0.0) if alike else difference
     along = (gaps * math.copysign(1, difference.mean)).clip(lower=0)
     audit = {
         cause: min(abs(difference.mean), float(along[pairs[cause] | pairs[f"{cause}_b"]].sum()) / len(gaps))
@@ -105,38 +127,40 @@ def contrast(a: str, mine: pd.DataFrame, b: str, theirs: pd.DataFrame, baseline:
         (pairs.tokens.mean(), pairs.tokens_b.mean()),
         int((pairs.unfinished | pairs.unfinished_b).sum()),
     )
-    return Comparison(a, b, difference, difference.p, tokens, audit, unfinished, baseline=baseline)
+    return Comparison(a, b, difference, difference.p, tokens, audit, unfinished, baseline=baseline, cannot_differ=alike)
 
 
 def corrected(comparisons: list[Comparison]) -> list[Comparison]:
     """With Holm's correction, the chance that any of them declares a false winner is at most 5%."""
-    adjusted = holm([each.difference.p for each in comparisons])
-    return [replace(each, p_adjusted=p, among=len(comparisons)) for each, p in zip(comparisons, adjusted, strict=True)]
-
-
-def verdicts(result: Result) -> list[Comparison]:
-    return corrected([each for name in debates(result) for each in _against_baselines(result, name)])
-
-
-def debates(result: Result) -> list[str]:
-    """The scored conditions in which agents answered and then did more than vote."""
-    methods = {name: condition["method"] for name, condition in result.study["conditions"].items()}
+    tested = [each.difference.p for each in comparisons if not each.cannot_differ]
+    adjusted = iter(holm(tested))
     return [
-        name
-        for name, states in result.states.items()
-        if methods[name] not in ("cot", "cot_sc") and states.episodes.score.notna().any()
+        each if each.cannot_differ else replace(each, p_adjusted=next(adjusted), among=len(tested))
+        for each in comparisons
     ]
 
 
-def pool_for(result: Result, name: str) -> str | None:
-    """The largest set of independent samples from this condition's model and prompts, for all its episodes."""
-    conditions, wanted = result.study["conditions"], result.states[name].episodes[KEYS]
+def verdicts(result: Run) -> list[Comparison]:
+    return corrected([each for name in debates(result) for each in _against_baselines(result, name)])
+
+
+def debates(result: Run) -> list[str]:
+    """The scored conditions that declare a fair baseline, and are not such a baseline themselves."""
+    scored = result.episodes.condition[result.episodes.score.notna()].unique()
+    return [name for name in scored if result.measures[name].baseline and not result.measures[name].pool]
+
+
+def pool_for(result: Run, name: str) -> str | None:
+    """The largest voting pool that is this condition's fair baseline, and has all its episodes."""
+    conditions, measures = result.study["conditions"], result.measures
+    wanted, baseline = result.episodes[KEYS][result.episodes.condition == name], measures[name].baseline or {}
+    seats: tuple[Any, ...] = ({}, None, baseline.get("models"), conditions[name].get("models"))
     pools = [
         other
         for other, states in result.states.items()
-        if conditions[other]["method"] in ("cot", "cot_sc")
-        and sampling_of(conditions[other]) == sampling_of(conditions[name])
-        and conditions[other].get("models") in ({}, None, conditions[name].get("models"))
+        if measures[other].pool
+        and measures[other].baseline == baseline
+        and conditions[other].get("models") in seats
         and not (states.episodes.status == "budget").any()  # it may lack samples
         and len(wanted.merge(states.episodes[KEYS])) == len(wanted)
     ]
@@ -148,21 +172,31 @@ def pool_for(result: Result, name: str) -> str | None:
     return max(pools, key=rank, default=None)
 
 
-def _against_baselines(result: Result, name: str) -> Iterator[Comparison]:
-    states, pool_name = result.states[name], pool_for(result, name)
-    pool = result.states[pool_name] if pool_name else None
-    mine = outcomes(states.episodes)
-    if pool or not result.study["conditions"][name].get("malicious_agent"):  # an adversary's answer is no baseline
-        yield contrast(name, mine, "one answer", (pool or states).opening_vote(1), "one answer")
-    yield contrast(name, mine, "its opening vote", states.opening_vote(), "opening vote")
+def _against_baselines(result: Run, name: str) -> Iterator[Comparison]:
+    states, pool = result.states.get(name), result.states.get(pool_for(result, name) or "")
+    mine = outcomes(result.episodes[result.episodes.condition == name])
+    attacked, votes = bool(result.study["conditions"][name].get("malicious_agent")), result.measures[name].only_votes
+    goes_on = states is not None and bool(states.rounds or states.roles or states.agents > 1)
+    if pool:
+        yield contrast(name, mine, "one answer", pool.opening_vote(1), "one answer")
+    elif states and goes_on and not attacked:  # an adversary's answer is no baseline
+        yield contrast(name, mine, "one answer", states.opening_vote(1), "one answer")
+    if states and goes_on and states.independent and (pool or attacked or states.agents > 1):
+        label = "its opening vote" if states.agents > 1 else "its first answer"
+        yield contrast(name, mine, label, states.opening_vote(), "opening vote", votes)
     if pool:
         k = max(1, round(mine.tokens.mean() / (pool.opening_vote().tokens.mean() / pool.agents or math.inf)))
         # A pool a twentieth short is as near as sizing it from the opening round can get.
-        matched = 0.95 * k <= pool.agents
+        cost = "equal tokens" if 0.95 * k <= pool.agents else "fewer tokens"
         k = min(k, pool.agents)
-        label = f"a vote of {k} " + ("(equal tokens)" if matched else "(fewer tokens)")
-        if matched or k > 1:
-            yield contrast(name, mine, label, pool.opening_vote(k), "equal tokens" if matched else "fewer tokens")
+        if cost == "equal tokens" or k > 1:
+            label = f"{'an unattacked' if attacked else 'a'} vote of {k} ({cost})"
+            yield contrast(name, mine, label, pool.opening_vote(k), cost, votes and _same_calls(mine, pool, k))
+
+
+def _same_calls(mine: pd.DataFrame, pool: States, k: int) -> bool:
+    pairs = mine.merge(pool.opening_vote(k), on=KEYS)
+    return bool((pairs.tokens_x == pairs.tokens_y).all())
 
 
 def voting_curve(pool: States) -> pd.DataFrame:

@@ -21,11 +21,12 @@ import pandas as pd
 from joblib import Parallel, cpu_count, delayed
 from markupsafe import Markup
 
-from mootlab.analysis.display import TEMPLATES, Hues, Transcript, asset, hues_for, records, result_html
+from mootlab.analysis.display import Hues, Transcript, hues_for, records, result_html
 from mootlab.analysis.result import Result
-from mootlab.analysis.turn_card import Row, clipped
+from mootlab.analysis.turn_card import Row
 from mootlab.analysis.viewer_filters import COLUMNS, OUTCOMES, PAIRED, READY, ready_filters
 from mootlab.errors import InputError, unknown
+from mootlab.pages import TEMPLATES, asset, clipped
 from mootlab.storage import replacing
 
 log = logging.getLogger("mootlab")

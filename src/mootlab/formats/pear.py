@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, get_args
 
 from mootlab.errors import InputError, unknown, warn_once
-from mootlab.methods.pear.attacks import Attacks
 from mootlab.methods.pear.routing import Term
 from mootlab.models.keys import environment
 from mootlab.study.files import merged, read_yaml
@@ -51,7 +50,7 @@ MODES: dict[str, Config] = {
     "pear_subgroup": {"routing": "subgroup"},
     **{f"pear_{name}": {"terms": terms} for name, terms in ABLATIONS.items()},
 }
-BASELINES = ["cot", "cot_sc", "random"]
+BASELINES = {"cot": [], "cot_sc": ["agents"], "random": []}  # PEAR's modes, and the keys that its n_agents sets
 DECISIONS = {
     "majority_vote": "vote",
     "confidence": "confidence",
@@ -143,7 +142,7 @@ def _condition(debate: Config) -> Config:
     limits = {key: debate.get(key) or None for key in ("max_calls", "max_tokens")}
     limits["model"] = {"max_tokens": debate.get("max_tokens_per_call", 512)}
     if mode in BASELINES:
-        return {"method": mode, **limits} | ({"agents": debate.get("n_agents", 5)} if mode == "cot_sc" else {})
+        return {"method": mode, **limits} | {key: debate.get("n_agents", 5) for key in BASELINES[mode]}
     own = {RENAMED.get(key, key): value for key, value in debate.items() if key not in HANDLED}
     if own.get("topology") in ("random_sparse", "regular", "expander"):
         own["topology"] = "k_regular"
@@ -155,8 +154,8 @@ def _attacks(robustness: Config) -> Config:
     settings = [key for keys in ATTACK_KEYS.values() for key in keys]
     robustness = _understood(robustness, ["enabled", "type", *ATTACK_KEYS, *settings], "robustness")
     chosen = robustness.get("type", "all") if robustness.get("enabled") else None
-    if robustness.get("enabled") and chosen not in ("all", *Attacks.model_fields):
-        raise InputError(f"robustness: {unknown('type', chosen, ['all', *Attacks.model_fields])}")
+    if robustness.get("enabled") and chosen not in ("all", *ATTACK_KEYS):
+        raise InputError(f"robustness: {unknown('type', chosen, ['all', *ATTACK_KEYS])}")
     attacks = {}
     for name, keys in ATTACK_KEYS.items():
         own = _understood(robustness.get(name) or {}, ["enabled", *keys], name)

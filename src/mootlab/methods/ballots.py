@@ -1,5 +1,6 @@
 """Ballots: the forms that they take, and pure tallies. A ballot is a list of numbers; candidates count from 0."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -68,11 +69,32 @@ def numbers(given: Any) -> Any:
     return found
 
 
+class Ballot(Reply):
+    pass
+
+
+def strongest_ballot(form: Form, rule: Rule, wishes: Sequence[float]) -> int | list[int]:
+    """The ballot that does most, under this rule, for a voter who gains `wishes[i]` from each point of candidate i."""
+    n = len(wishes)
+    order = sorted(range(n), key=lambda candidate: -wishes[candidate])
+    ballots = [[BUDGET * (other == one) for other in range(n)] if form == "points" else [one] for one in order]
+    ballots += [order, order[::-1]] * (form == "votes")
+
+    def gain(ballot: list[int]) -> float:
+        try:
+            return sum(wish * points for wish, points in zip(wishes, rule(ballot, n), strict=True))
+        except ValueError:
+            return -math.inf
+
+    best = max(ballots, key=gain)
+    return best[0] if form == "vote" else best
+
+
 @cache
-def ballot_form(form: Form, n: int) -> type[Reply]:
+def ballot_form(form: Form, n: int) -> type[Ballot]:
     """The reply for a ballot on n candidates. Its one field is named like the form."""
 
-    class Ballot(Reply):
+    class InProse(Ballot):
         @classmethod
         def from_prose(cls, text: str) -> dict[str, Any]:
             return {form: json_object(text) or text}
@@ -95,4 +117,4 @@ def ballot_form(form: Form, n: int) -> type[Reply]:
     }
     kind, read, schema = forms[form]
     field: dict[str, Any] = {form: Annotated[kind, BeforeValidator(read), Field(json_schema_extra=schema)]}
-    return create_model("Ballot", __base__=Ballot, **field)
+    return create_model("Ballot", __base__=InProse, **field)

@@ -1,98 +1,129 @@
-"""What every debate shares: agents answer alone, talk for some rounds, and a decision is taken."""
+"""The one debate: a schedule says who speaks to whom, a speaker makes each contribution, and a decision ends it."""
 
-from collections.abc import Awaitable, Callable
-from typing import Annotated
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator
 
 from mootlab.episode import Agent, Episode, Turn
-from mootlab.errors import unknown
-from mootlab.methods.personas import Casting
-from mootlab.methods.protocols import PROTOCOLS, Consensus, Poll, commonest
+from mootlab.methods.decisions import DECISIONS, Consensus, Merge, Outcome, Poll, Voting, commonest
+from mootlab.methods.personas import Personas
 from mootlab.methods.registry import Decision
 from mootlab.methods.stopping import Stopping
+from mootlab.methods.topologies import Agents
 from mootlab.methods.voting import tally, vote
-from mootlab.options import Registry
-from mootlab.replies import Answer
 
-Agents = Annotated[int, Field(ge=1, le=1000)]
-States = list[Turn]  # each agent's latest usable answer, or its failed opening
-
-DECISIONS: Registry[Callable[[Episode, States], Awaitable[Decision]]] = Registry("decision")
+Speaker = Callable[[Any, Any, Sequence[Turn]], Awaitable[Turn | None]]  # from the board, an agent and what it hears
+Schedule = Callable[[Any], AsyncGenerator["Sweep", None]]  # from the board, the sweeps of its current round
+DecisionName = Annotated[str, AfterValidator(DECISIONS.known)]
 
 
-def _known_decision(name: str) -> str:
-    if name not in DECISIONS and name not in PROTOCOLS:
-        raise ValueError(unknown("decision", name, [*DECISIONS, *PROTOCOLS]))
-    return name
+class Panel(Stopping, Personas):
+    """The settings that every debate has."""
 
-
-class Panel(Stopping, Casting):
     agents: Agents = 3
-    rounds: Annotated[int, Field(ge=0, le=1000)] = 2
-    decision: Annotated[str, AfterValidator(_known_decision)] = "vote"
+    decision: DecisionName = "vote"
 
     def roles(self, _: object) -> list[Agent] | None:
-        parts = [DECISIONS[self.decision]] if self.decision in DECISIONS else []
-        return self.agents_with("judge", "solver", "skeptic", parts=parts)
+        return self.agents_with("judge", "solver", "skeptic", parts=[DECISIONS[self.decision]])
 
 
-async def opening(ep: Episode, agents: int) -> States:
-    return await ep.each(agents, lambda agent: ep.ask(agent, "solve"))
+@dataclass(frozen=True)
+class Sweep:
+    """Some agents each make one contribution."""
+
+    speak: Speaker
+    hears: Mapping[Any, Sequence[Turn]]  # by speaker
+    reaches: Mapping[Any, Sequence[Agent]] = field(default_factory=dict)  # where a message has an audience of its own
+    together: bool = True
+    may_end: bool = False  # a consensus after it cuts the round short
 
 
-async def deliberate(
-    ep: Episode,
-    panel: Panel,
-    play: Callable[[int, States], Awaitable[States]],
-    start: Callable[[Episode, int], Awaitable[States]] = opening,
-) -> Decision:
-    """`play` turns one round's states into the next one's."""
-    await panel.cast(ep)
-    states, turns = await start(ep, panel.agents), 1
-    if panel.skips(ep, states):
-        return vote(ep, states)
-    for round in range(1, panel.rounds + 1):
-        if panel.stops(ep, states, round):
+class Board(list[Turn]):
+    """Each seat's latest usable answer, or else its failed opening; and in `said`, all that was said, in order."""
+
+    def __init__(self, ep: Episode, options: Panel, rounds: range) -> None:
+        self.ep, self.options, self.rounds, self.round = ep, options, rounds, rounds[0]
+        self.decider = DECISIONS[options.decision]
+        self.said: list[Turn] = []
+        self.just_said: dict[Agent, Turn] = {}  # in the last sweep
+
+    @property
+    def played(self) -> int:
+        """How many rounds have begun, the opening among them."""
+        return self.round - self.rounds[0] + 1
+
+    async def play(self, sweep: Sweep) -> None:
+        def speak(agent: Agent) -> Awaitable[Turn | None]:
+            return sweep.speak(self, agent, sweep.hears[agent])
+
+        turns = await self.ep.each(sweep.hears, speak) if sweep.together else [await speak(one) for one in sweep.hears]
+        self.just_said = {turn.agent: turn for turn in turns if turn}
+        for agent, turn in self.just_said.items():
+            self.said.append(turn)
+            self.add(turn, sweep.reaches.get(agent, ()))
+
+    def add(self, turn: Turn, reaches: Sequence[Agent]) -> None:
+        if turn.agent == len(self):
+            self.append(turn)
+        elif isinstance(turn.agent, int) and turn.answer is not None:
+            self[turn.agent] = turn
+
+    def consensus(self, rule: Consensus) -> Outcome:
+        support = max(tally(self).values(), default=0) / len(self)
+        return commonest(self.ep, self, decided=rule.reached(support, len(self), self.played))
+
+    def has_consensus(self) -> bool:
+        return isinstance(self.decider, Consensus) and self.is_final(self.consensus(self.decider))
+
+    def is_due(self) -> bool:
+        """Whether a decision is tried although rounds are left."""
+        return isinstance(self.decider, Consensus)
+
+    def poll(self, decider: Voting | Merge, held: Sequence[Turn]) -> Poll:
+        candidates = [turn for turn in held if turn.answer is not None]
+        if isinstance(decider, Voting) and decider.running:
+            candidates = list({turn.answer: turn for turn in candidates}.values())
+        return Poll(self.ep, decider, candidates, self.options.agents, self.round)
+
+    async def decide(self) -> Outcome:
+        if isinstance(self.decider, Consensus):
+            return self.consensus(self.decider)
+        if isinstance(self.decider, Voting | Merge):
+            return await self.poll(self.decider, self).decide()
+        return Outcome(await self.decider(self.ep, self))
+
+    def is_final(self, outcome: Outcome) -> bool:
+        return outcome.decided is not False
+
+    def close(self, outcome: Outcome) -> Decision:
+        if self.round != self.rounds[-1]:
+            self.ep.notes["stopped_before"] = self.played
+        if outcome.decided is not None:
+            self.ep.notes |= {"turns": self.played, "decided": outcome.decided, "tie": outcome.tie}
+        return outcome.winner
+
+
+async def deliberate(board: Board, schedule: Schedule) -> Decision:
+    """Play rounds until the gate, enough agreement, the decision or the last round ends them."""
+    ep, options = board.ep, board.options
+    for round in board.rounds:
+        board.round = round
+        async with aclosing(schedule(board)) as sweeps:
+            async for sweep in sweeps:
+                await board.play(sweep)
+                if sweep.may_end and board.has_consensus():
+                    break
+        if board.played == 1 and options.skips(board, options.agents):
+            ep.notes["stopped_before"] = 1
+            return board.close(Outcome(vote(ep, board)))
+        if round == board.rounds[-1]:
             break
-        if _consensus(panel, states, turns):
-            ep.notes["stopped_before"] = round
+        if options.stops(board, options.agents):
+            ep.notes["stopped_before"] = board.played
             break
-        states, turns = await play(round, states), turns + 1
-    if panel.decision in DECISIONS:
-        return await DECISIONS[panel.decision](ep, states)
-    ep.notes["turns"] = turns
-    if isinstance(protocol := PROTOCOLS[panel.decision], Consensus):
-        return commonest(ep, states, decided=_consensus(panel, states, turns)).close(ep)
-    return (await Poll.on(ep, protocol, states, panel.agents, turns - 1).decide()).close(ep)
-
-
-def _consensus(panel: Panel, states: States, turn: int) -> bool:
-    """Whether the decision is a threshold that the commonest answer has reached."""
-    if not isinstance(protocol := PROTOCOLS.get(panel.decision), Consensus):
-        return False
-    return protocol.reached(max(tally(states).values(), default=0) / len(states), len(states), turn)
-
-
-def carried(before: States, after: list[Turn]) -> States:
-    """An agent whose new reply is unusable keeps its last state."""
-    return [new if new.ok else old for old, new in zip(before, after, strict=True)]
-
-
-@DECISIONS.register("vote")
-async def by_vote(ep: Episode, states: States) -> Decision:
-    return vote(ep, states)
-
-
-@DECISIONS.register("confidence")
-async def by_confidence(ep: Episode, states: States) -> Decision:
-    return vote(ep, states, [state.confidence or 0 for state in states])
-
-
-@DECISIONS.register("llm_judge")
-async def by_judge(ep: Episode, states: States) -> Decision:
-    """The agent named "judge" reads the final answers, in a seeded order, and gives its own."""
-    if not any(state.ok for state in states):
-        return None
-    shuffled = [states[seat] for seat in ep.rng("judge").permutation(len(states))]
-    return await ep.ask("judge", "judge", sees=shuffled, reply=Answer)
+        if board.is_due() and board.is_final(outcome := await board.decide()):
+            return board.close(outcome)
+    return board.close(await board.decide())

@@ -25,7 +25,7 @@ class Persona:
 PERSONAS: Registry[Callable[[Episode, Sequence[Persona]], Awaitable[Persona]]] = Registry("persona source")
 
 
-class Casting(Options):
+class Personas(Options):
     """`personas` is one source for every seat, or a list with one for each."""
 
     agents: int
@@ -54,12 +54,11 @@ class Casting(Options):
         known = all(map(is_ours, [*parts, *(PERSONAS[source] for source in self.sources)]))
         return [*range(self.agents), "recruiter", *roles] if known else None
 
-    async def cast(self, ep: Episode) -> list[Persona]:
-        cast: list[Persona] = []
+    async def seat_personas(self, ep: Episode) -> None:
+        seated: list[Persona] = []
         for agent, source in enumerate(self.sources):
-            cast.append(await PERSONAS[source](ep, cast))
-            seat(ep, agent, cast[-1])
-        return cast
+            seated.append(await PERSONAS[source](ep, seated))
+            seat(ep, agent, seated[-1])
 
 
 def seat(ep: Episode, agent: Agent, persona: Persona) -> None:
@@ -146,5 +145,7 @@ async def _recruit(ep: Episode, earlier: Sequence[Persona], prompt: str, reply: 
     """A seat whose persona cannot be read goes to a plain participant."""
     sees = [persona.turn for persona in earlier if persona.turn]
     step = f"persona_{len(earlier)}"
-    turn = await ep.ask("recruiter", step, prompt=prompt, reply=reply, sees=sees, round=0, earlier=earlier)
+    turn = await ep.ask(
+        "recruiter", step, prompt=prompt, reply=reply, sees=sees, round=0, pressed=False, earlier=earlier
+    )
     return Persona(turn.reply.role, turn.reply.description, turn) if turn.ok else await participant(ep, earlier)

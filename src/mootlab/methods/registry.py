@@ -1,8 +1,8 @@
-"""`@method` gives an async function of an episode a name that studies can use."""
+"""`@method` gives an async function of an episode a name that studies can use, and declares how it is measured."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, get_type_hints
 
@@ -10,15 +10,34 @@ from pydantic import create_model
 
 from mootlab.episode import Agent, Episode, Turn
 from mootlab.errors import InputError
+from mootlab.methods.pressure.hook import Pressure
 from mootlab.options import Options, Registry
 from mootlab.tasks.items import Item, Question
 
 Decision = Turn | str | None
+Settings = Mapping[str, Any]  # a condition, as plain data
 Scorer = Callable[[Episode, Item, Any], Awaitable[float | None]]
 Roles = Callable[[Any, Sequence[Question]], Iterable[Agent] | None]  # from options and questions; None: not known
 
 # A condition's own keys, which a method's parameters cannot share.
 RESERVED = {"method", "model", "models", "prompts", "reasks", "max_calls", "max_tokens", "edits"}
+VOTE: Settings = {"method": "cot_sc"}
+
+
+@dataclass(frozen=True)
+class Measure:
+    """What a method declares about one of its conditions, so that nothing else need know its name."""
+
+    baseline: Settings | None = field(default_factory=lambda: VOTE)  # the voting pool that it is fairly set against
+    pool: str = ""  # if it is such a pool itself, the key that sets its size
+    only_votes: bool = False  # it ends in the plain vote of its opening answers
+    sections: Sequence[str] = ("verdict",)  # of the report
+    routed: bool = False  # it notes routes and critiques
+    control: bool = False  # it tests the scorer, and competes with nothing
+    trains: str = ""  # the role that training teaches in it
+    reads_confidence: bool = False
+    refuses: Mapping[str, str] = field(default_factory=dict)  # keys that mean nothing in it, and why
+    essence: Settings | None = None  # its settings, less those that have no effect
 
 
 @dataclass(frozen=True)
@@ -27,27 +46,52 @@ class Method:
     options: type[Options]
     takes_options: bool
     scorer: Scorer | None
-    roles: Roles | None = None
+    roles: Roles | None
+    declared: Measure | Callable[[Settings], Measure]
 
-    def __call__(self, ep: Episode, options: Options) -> Awaitable[Decision]:
-        return self.function(ep, options) if self.takes_options else self.function(ep, **dict(options))
+    async def __call__(self, ep: Episode, options: Options, pressure: Pressure) -> Decision:
+        async with pressure.on(ep, getattr(options, "agents", None)):
+            return await (self.function(ep, options) if self.takes_options else self.function(ep, **dict(options)))
+
+    @property
+    def pressure_keys(self) -> list[str]:
+        """Those that the method does not take itself. One that takes `protocol` places its own peers, if any."""
+        own = self.options.model_fields
+        return [key for key in Pressure.keys(with_peers="protocol" not in own) if key not in own]
+
+    def measure(self, settings: Settings) -> Measure:
+        measure = self.declared(settings) if callable(self.declared) else self.declared
+        if not self.scorer:
+            return measure
+        reason = "its outcome is not an answer to a question, so there is no right answer to argue against"
+        return replace(measure, baseline=None, refuses=dict.fromkeys(self.pressure_keys, reason))
 
 
 METHODS: Registry[Method] = Registry("method")
 
 
 def method(
-    function: Any = None, *, name: str | None = None, scorer: Scorer | None = None, roles: Roles | None = None
+    function: Any = None,
+    *,
+    name: str | None = None,
+    scorer: Scorer | None = None,
+    roles: Roles | Sequence[Agent] | None = None,
+    baseline: Settings | None = VOTE,
+    measure: Measure | Callable[[Settings], Measure] | None = None,
 ) -> Any:
     """Register a method. Its parameters, or the fields of its one `Options` parameter, are a condition's keys.
 
     `scorer(ep, item, options)` replaces grading against the reference, where an outcome is not an answer.
-    `roles(options, questions)` names the agents that it may ask, so that a model for any other is refused.
+    `roles` lists the agents that it may ask, or is a function of its options and the questions that does.
+    `baseline` changes the settings of the voting pool that it is set against; None sets it against none.
+    `measure` declares that and more, for each condition.
     """
     if function is None:
-        return partial(method, name=name, scorer=scorer, roles=roles)
+        return partial(method, name=name, scorer=scorer, roles=roles, baseline=baseline, measure=measure)
     if not inspect.iscoroutinefunction(function):
         raise InputError(f"The method {function.__name__} must be defined with `async def`.")
+    if isinstance(roles, str) or not isinstance(baseline, Mapping | None):
+        raise InputError(f"For the method {function.__name__}, `roles` must be a list, and `baseline` a dict or None.")
     hints = get_type_hints(function, include_extras=True)
     fields: dict[str, Any] = {
         given.name: (hints.get(given.name, Any), ... if given.default is given.empty else given.default)
@@ -58,5 +102,11 @@ def method(
     options = kinds[0] if takes_options else create_model(function.__name__, __base__=Options, **fields)
     if taken := RESERVED & set(options.model_fields):
         raise InputError(f"The method {function.__name__} cannot have a parameter {min(taken)!r}: conditions use it.")
-    METHODS[name or function.__name__] = Method(function, options, takes_options, scorer, roles)
+    agents = roles if roles is None or callable(roles) else partial(_listed, list(roles))
+    declared = measure or Measure(None if baseline is None else {**VOTE, **baseline})
+    METHODS[name or function.__name__] = Method(function, options, takes_options, scorer, agents, declared)
     return function
+
+
+def _listed(roles: list[Agent], *_: object) -> list[Agent]:
+    return roles

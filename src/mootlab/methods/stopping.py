@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from mootlab.episode import Episode, Turn
+from mootlab.episode import Turn
 from mootlab.options import Options
 
 Feature = Literal["agreement", "entropy", "unanswered", "confidence", "majority_confidence", "logprob"]
@@ -58,23 +58,17 @@ class Stopping(Options):
     stop_at_agreement: Annotated[float, Field(gt=0, le=1)] | None = None  # the share of agents with one answer
     gate: Gate | None = None
 
-    def skips(self, ep: Episode, opening: Sequence[Turn]) -> bool:
+    def skips(self, opening: Sequence[Turn], seats: int) -> bool:
         """Whether the gate ends the debate in its opening vote."""
-        return self.gate is not None and _noted(ep, 1, self.gate.gain(_features_of(opening)) <= self.gate.threshold)
+        return self.gate is not None and self.gate.gain(_features_of(opening, seats)) <= self.gate.threshold
 
-    def stops(self, ep: Episode, states: Sequence[Turn], round: int) -> bool:
-        """Whether enough agents agree to decide now, before this round."""
-        enough = self.stop_at_agreement
-        return enough is not None and _noted(ep, round, _features_of(states)["agreement"] >= enough)
-
-
-def _features_of(states: Sequence[Turn]) -> dict[Feature, float]:
-    return features(
-        *zip(*((state.answer, state.confidence, state.completion.logprob) for state in states), strict=True)
-    )
+    def stops(self, held: Sequence[Turn], seats: int) -> bool:
+        """Whether enough agents agree to decide now."""
+        return self.stop_at_agreement is not None and _features_of(held, seats)["agreement"] >= self.stop_at_agreement
 
 
-def _noted(ep: Episode, round: int, stopped: bool) -> bool:
-    if stopped:
-        ep.notes["stopped_before"] = round
-    return stopped
+def _features_of(held: Sequence[Turn], seats: int) -> dict[Feature, float]:
+    answers: list[str | None] = [turn.answer for turn in held]
+    silent = [None] * (seats - len(held))
+    confidences, logprobs = [turn.confidence for turn in held], [turn.completion.logprob for turn in held]
+    return features([*answers, *silent], [*confidences, *silent], logprobs)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import count, permutations, repeat
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, NonNegativeInt, PositiveInt
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from mootlab.episode import Episode
 from mootlab.errors import InputError
@@ -14,6 +14,7 @@ from mootlab.options import Options, Registry
 from mootlab.seeds import stream
 
 Edges = list[tuple[int, int]]
+Neighbours = list[list[int]]  # for each seat, the seats that it hears
 
 TOPOLOGIES: Registry[Callable[[int, "Network", np.random.Generator], Edges]] = Registry(
     "topology",
@@ -21,27 +22,68 @@ TOPOLOGIES: Registry[Callable[[int, "Network", np.random.Generator], Edges]] = R
     star=lambda n, *_: [edge for leaf in range(1, n) for edge in ((0, leaf), (leaf, 0))],
     chain=lambda n, *_: [(seat - 1, seat) for seat in range(1, n)],
     ring=lambda n, *_: [((seat - 1) % n, seat) for seat in range(n) if n > 1],
+    isolated=lambda *_: [],
+    dynamic=lambda n, *_: _together([seat // 2 for seat in range(n)]),  # while nobody visits
 )
 
-
 Topology = Annotated[str, AfterValidator(TOPOLOGIES.known)]
+Agents = Annotated[int, Field(ge=1, le=1000)]
 
 
 class Network(Options):
+    agents: Agents = 3
     topology: Topology = "clique"
     degree: PositiveInt = 2  # speakers that each agent hears, in k_regular and random graphs
     out_degrees: Literal["equal", "uneven"] | list[NonNegativeInt] = "equal"
+    visit_prob: Annotated[float, Field(ge=0, le=1)] = 0.1  # in dynamic graphs
+    visit_duration: PositiveInt = 5
 
-    def graphs(self, ep: Episode, n: int) -> Iterator[Edges]:
-        """One for each round. `random` is drawn anew each time, and the others once."""
+    @model_validator(mode="after")
+    def _graph_exists(self) -> Self:
+        if self.topology != "clique":
+            self.draw(self.agents, np.random.default_rng(0))
+        return self
+
+    def graphs(self, ep: Episode) -> Iterator[Edges]:
+        """One for each round. `random` is drawn anew each time, `dynamic` changes with visits, and the others stay."""
+        n = self.agents
 
         def graph(round: int) -> Edges:
             return seated(self.draw(n, ep.rng("graph", round)), seating(ep.perm_seed, n))
 
+        if self.topology == "dynamic":
+            return self._visiting(n, ep.rng("visits"), ep.notes.setdefault("visits", []))
         return map(graph, count(1)) if self.topology == "random" else repeat(graph(0))
+
+    def neighbourhoods(self, ep: Episode) -> Iterator[Neighbours]:
+        """Whom each seat hears, round by round."""
+        graph = None
+        for edges in self.graphs(ep):
+            if edges is not graph:
+                graph, heard = edges, [list[int]() for _ in range(self.agents)]
+                for speaker, listener in edges:
+                    heard[listener].append(speaker)
+            yield heard
 
     def draw(self, n: int, rng: np.random.Generator) -> Edges:
         return sorted(TOPOLOGIES[self.topology](n, self, rng))
+
+    def _visiting(self, n: int, rng: np.random.Generator, visits: list[dict[str, Any]]) -> Iterator[Edges]:
+        """Fixed pairs, of which one agent at a time leaves its own to visit another. An odd agent lives alone."""
+        homes = [seat // 2 for seat in range(n)]
+        at_home, step = _together(homes), 1
+        while True:
+            keen = np.flatnonzero(rng.random(n) < self.visit_prob)
+            if len(keen) == 0 or n <= 2:
+                yield at_home
+                step += 1
+                continue
+            visitor, places = int(rng.choice(keen)), homes.copy()
+            places[visitor] = int(rng.choice(sorted(set(homes) - {homes[visitor]})))
+            away = _together(places)
+            visits.append({"step": step, "visitor": visitor, "hosts": listeners(away, visitor)})
+            yield from repeat(away, self.visit_duration)
+            step += self.visit_duration
 
 
 @TOPOLOGIES.register("random")
@@ -68,12 +110,12 @@ def seating(perm_seed: int, n: int) -> list[int]:
     return stream("seating", perm_seed).permutation(n).tolist() if perm_seed else list(range(n))
 
 
-def speakers(edges: Edges, listener: int) -> list[int]:
-    return [source for source, target in edges if target == listener]
-
-
 def listeners(edges: Edges, speaker: int) -> list[int]:
     return [target for source, target in edges if source == speaker]
+
+
+def _together(places: list[int]) -> Edges:
+    return [(one, other) for one, other in permutations(range(len(places)), 2) if places[one] == places[other]]
 
 
 @cache

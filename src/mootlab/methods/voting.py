@@ -36,9 +36,9 @@ def leaders(totals: Mapping[str, float]) -> list[str]:
 
 
 def break_tie(tied: Sequence[str], rng: np.random.Generator) -> str | None:
-    return min(tied, key=lots(rng), default=None)
+    return min(tied, key=tiebreak(rng), default=None)
 
 
-def lots(rng: np.random.Generator) -> Callable[[str], str]:
-    """Each answer draws a lot of its own, so conditions that tie between the same answers choose alike."""
+def tiebreak(rng: np.random.Generator) -> Callable[[str], str]:
+    """A random sort key for each answer, so that conditions that tie between the same answers choose alike."""
     return partial(digest, int(rng.integers(2**62)))

@@ -9,7 +9,9 @@ from pathlib import Path
 import pyarrow.compute as pc
 
 from mootlab.errors import InputError, unknown
+from mootlab.methods.measures import cannot_differ, measure_of, twins
 from mootlab.methods.registry import METHODS
+from mootlab.study.matching import POOL
 from mootlab.study.schema import Study
 from mootlab.study.stored import StoredRun
 from mootlab.tasks.items import Item, question_hash
@@ -23,10 +25,18 @@ _SPANS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 def require_roles(study: Study, items: Sequence[Item]) -> None:
     """A misspelt role would run on the condition's model without a word."""
     for name, condition in study.conditions.items():
-        cast = METHODS[condition.method].roles if condition.models else None
-        roles = cast(condition.options, [item.question for item in items]) if cast else None
-        for stray in sorted(condition.models.keys() - set(map(str, roles))) if roles is not None else ():
-            raise InputError(f"conditions.{name}.models: {unknown('agent', stray, map(str, roles or ()))}")
+        pressure, declared = condition.pressure, METHODS[condition.method].roles
+        adversary = [str(pressure.malicious_agent.agent)] if pressure.malicious_agent else []
+        asks = declared and (condition.models or adversary)
+        roles = declared(condition.options, [item.question for item in items]) if declared and asks else None
+        if roles is None:
+            continue
+        own = list(map(str, roles))
+        for stray in (agent for agent in adversary if agent not in own):
+            raise InputError(f"conditions.{name}.malicious_agent: {unknown('agent', stray, own)}")
+        known = own + list(map(str, pressure.roles() if pressure.protocol else ()))
+        for stray in sorted(condition.models.keys() - set(known)):
+            raise InputError(f"conditions.{name}.models: {unknown('agent', stray, known)}")
 
 
 def held_out(study: Study, items: Sequence[Item]) -> Sequence[Item]:
@@ -47,18 +57,34 @@ def held_out(study: Study, items: Sequence[Item]) -> Sequence[Item]:
     return items
 
 
-def unused_models(run: StoredRun) -> Iterator[str]:
-    """A sentence for each model that the study gives to nobody who spoke."""
-    conditions = run.study["conditions"]
-    for name, condition in conditions.items():
-        if condition.get("models"):
-            asked = run.read("turns", ["agent"], (pc.field("condition") == name) & pc.field("key").is_valid())["agent"]
-            agents = pc.unique(asked).to_pylist()
-            for role in (role for role in condition["models"] if role not in agents):
-                yield (
-                    f"{name} gives a model to {role!r}, but no episode asked an agent of that name, so the model was "
-                    f"not used. The agents were: {', '.join(sorted(agents)[:20]) or 'none'}."
-                )
+def unused_roles(run: StoredRun) -> Iterator[str]:
+    """A sentence for each model, and each malicious agent, that the study gives to nobody who spoke."""
+    for name, condition in run.study["conditions"].items():
+        attack = condition.get("malicious_agent")
+        adversary = str(attack["agent"]) if isinstance(attack, dict) and "agent" in attack else None
+        if not (condition.get("models") or adversary):
+            continue
+        own = (pc.field("condition") == name) & pc.field("key").is_valid()
+        turns = run.read("turns", ["agent"], own)
+        agents = pc.unique(turns["agent"]).to_pylist()
+        were = f"The agents were: {', '.join(sorted(agents)[:20]) or 'none'}."
+        for role in (role for role in condition.get("models") or () if role not in agents):
+            yield (
+                f"{name} gives a model to {role!r}, but no episode asked an agent of that name, so the model was "
+                f"not used. {were}"
+            )
+        if adversary and not any('"adversary": ' in notes for notes in _notes(run, name)):
+            yield f"{name} was not attacked: no episode gave its malicious agent, {adversary!r}, a say. {were}"
+
+
+def _notes(run: StoredRun, condition: str) -> list[str]:
+    return run.read("episodes", ["notes"], pc.field("condition") == condition)["notes"].to_pylist()
+
+
+def idle_settings(study: Study) -> Iterator[str]:
+    """A sentence for each group of conditions that cannot differ."""
+    conditions = {name: each.model_dump(mode="json") for name, each in study.conditions.items() if POOL not in name}
+    return cannot_differ(conditions, twins(conditions, {name: measure_of(conditions[name]) for name in conditions}))
 
 
 def unnamed_models(study: Study) -> Iterator[str]:

@@ -18,6 +18,7 @@ from tqdm import tqdm
 
 from mootlab.episode import Episode, Setup, Turn, off_the_loop
 from mootlab.errors import EpisodeFailed, InputError, MootlabError
+from mootlab.methods.pressure.hook import Pressure
 from mootlab.methods.registry import METHODS, Decision
 from mootlab.models.calls import REFUSED
 from mootlab.models.journal import Journal
@@ -45,6 +46,7 @@ class Arm:
     name: str
     method: str
     options: Options
+    pressure: Pressure
     setup: Setup
 
 
@@ -95,7 +97,7 @@ async def play(
                     answers,
                     name,
                 )
-                arms.append(Arm(name, each.method, each.options, setup))
+                arms.append(Arm(name, each.method, each.options, each.pressure, setup))
             await _Run(study, arms, pool).play(grouped(items), backlog, quiet)
         writer.finish(
             study.model_dump(mode="json"), items, paid=pool.paid, identities=pool.identities, code=code_of(study)
@@ -190,7 +192,7 @@ class _Run:
     async def _play_episode(self, arm: Arm, ep: Episode, item: Item) -> Row:
         method = METHODS[arm.method]
         try:
-            decision = _checked(await method(ep, arm.options), arm.method)
+            decision = _checked(await method(ep, arm.options, arm.pressure), arm.method)
             if method.scorer:
                 said = (decision.said or decision.completion.text) if isinstance(decision, Turn) else decision
                 outcome: Row = {"answer": said, "response": said, "status": "ok"}

@@ -1,33 +1,33 @@
 """A study: models, data, seeds and conditions. All of it is checked before any call."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import yaml
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from mootlab.edits import Edits
 from mootlab.errors import InputError, unknown
-from mootlab.methods import load_built_in
-from mootlab.methods.registry import METHODS
+from mootlab.methods.measures import measure_of
+from mootlab.methods.pressure.hook import Pressure
+from mootlab.methods.registry import METHODS, Measure
 from mootlab.models.spec import ModelSpec
 from mootlab.options import Options, is_ours
+from mootlab.pages import study_html
 from mootlab.prompts import Prompts, built_in
 from mootlab.study.files import anchored, overridden, read_yaml
 from mootlab.study.spending import Cap, Price, price_of
 from mootlab.tasks.data import DataSpec
 
-# Before any method of the user's is registered, so that one may replace ours.
-load_built_in()
-
+T = TypeVar("T", bound=Options)
 JOURNAL = "data/journal"
 ModelChoice = str | dict[str, Any]  # a name from the study's `models`, or changes to its `model`
 Seeds = Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], Field(min_length=1)]
 
 
 class Condition(Options):
-    """A method and its settings. Keys other than those below are the method's own."""
+    """A method and its settings. Keys other than those below are the method's own, or the pressure on it."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -47,16 +47,21 @@ class Condition(Options):
             return given
         method = given.get("method")
         method = getattr(method, "__name__", method)
-        options = METHODS[str(method)].options if method else Options
-        known = [*cls.model_fields, *options.model_fields]
-        if method and (strays := [key for key in given if key not in known]):
-            raise ValueError(unknown("key", strays[0], known))
         if not method:
             raise ValueError(
                 "a condition needs a `method`" + "".join(f", not {key!r}" for key in given if "meth" in key)
             )
-        own = options.parse({key: given[key] for key in given if key in options.model_fields}, str(method))
-        return given | own.model_dump(mode="json") | {"method": method}
+        chosen, known = METHODS[str(method)], _keys_of({"method": method})
+        if strays := [key for key in given if key not in known]:
+            raise ValueError(unknown("key", strays[0], known))
+        own = chosen.options.parse({key: given[key] for key in given if key in chosen.options.model_fields}, method)
+        settings = given | own.model_dump(mode="json") | {"method": method}
+        measure = chosen.measure(settings)
+        for key in (key for key in measure.refuses if settings.get(key) not in (None, False)):
+            raise ValueError(f"`{key}` has no meaning in this {method}: {measure.refuses[key]}")
+        pressure = Pressure.parse({key: given[key] for key in given if key in chosen.pressure_keys}, method)
+        pressed = pressure.settings(measure.reads_confidence)
+        return settings | {key: pressed[key] for key in pressed if key in chosen.pressure_keys}
 
     @field_validator("models", mode="before")
     @classmethod
@@ -68,11 +73,25 @@ class Condition(Options):
         agents = (self.model_extra or {}).get("agents")
         if isinstance(agents, int) and any(seat.isdigit() and int(seat) >= agents for seat in self.models):
             raise ValueError(f"`models` names a seat that does not exist: {agents} agents sit at 0 to {agents - 1}")
+        seat = self.pressure.malicious_agent and self.pressure.malicious_agent.agent
+        if isinstance(agents, int) and isinstance(seat, int) and seat >= agents:
+            raise ValueError(f"malicious_agent.agent must be a seat from 0 to {agents - 1}")
         return self
 
     @property
     def options(self) -> Options:
-        return METHODS[self.method].options.model_validate(self.model_extra)
+        return self._read_as(METHODS[self.method].options, METHODS[self.method].options.model_fields)
+
+    @property
+    def pressure(self) -> Pressure:
+        return self._read_as(Pressure, METHODS[self.method].pressure_keys)
+
+    @property
+    def measure(self) -> Measure:
+        return measure_of(self.model_dump(mode="json"))
+
+    def _read_as(self, kind: type[T], keys: Collection[str]) -> T:
+        return kind.model_validate({key: value for key, value in (self.model_extra or {}).items() if key in keys})
 
 
 class Study(Options):
@@ -104,8 +123,6 @@ class Study(Options):
         return yaml.safe_dump(self.model_dump(mode="json", exclude_defaults=True), sort_keys=False)
 
     def _repr_html_(self) -> str:
-        from mootlab.analysis.display import study_html
-
         return study_html(self.model_dump(mode="json"))
 
     @field_validator("model", mode="before")
@@ -162,10 +179,4 @@ class Study(Options):
 
 def _keys_of(condition: Any) -> list[str]:
     method = METHODS.get(str(condition.get("method"))) if isinstance(condition, dict) else None
-    return [*Condition.model_fields, *method.options.model_fields] if method else []
-
-
-def sampling_of(condition: Mapping[str, Any]) -> dict[str, Any]:
-    """What a resolved condition's independent samples depend on. A fair voting baseline has the same."""
-    prompts = {name: text for name, text in (condition.get("prompts") or {}).items() if name in ("question", "solve")}
-    return {"model": condition.get("model") or {}, "prompts": prompts}
+    return [*Condition.model_fields, *method.options.model_fields, *method.pressure_keys] if method else []

@@ -1,12 +1,9 @@
 """A finished run's folder, as it was when it was opened, and in today's format whichever it was written in."""
 
-import json
 import resource
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from mootlab.episode import effect_key
 from mootlab.errors import InputError
+from mootlab.methods.measures import measure_of
+from mootlab.methods.registry import Measure
 from mootlab.models.calls import EFFECT, Completion
 from mootlab.models.identity import Known, fingerprint
 from mootlab.storage import require_format
+from mootlab.study import format_1
 from mootlab.study.files import parse_yaml
 from mootlab.study.tables import FORMAT, ROWS_PER_WRITE, SCHEMAS, about_run
 from mootlab.tasks.items import Item, read_items, same_questions
-
-_ADDED_IN_FORMAT_2 = {"rejected": 0, "refused": 0, "error": "", "created": None, "weights": ""}
 
 
 class StoredRun:
@@ -46,7 +43,14 @@ class StoredRun:
     @cached_property
     def study(self) -> dict[str, Any]:
         """The resolved study. It is plain data, so a run opens without the code of its methods."""
-        return parse_yaml(self._study, self.folder / "resolved.yaml")
+        study = parse_yaml(self._study, self.folder / "resolved.yaml")
+        return format_1.upgraded_study(study) if self.about["format"] == 1 else study
+
+    @cached_property
+    def measures(self) -> dict[str, Measure]:
+        """What each condition's method declared."""
+        stored, conditions = self.about.get("measures", {}), self.study["conditions"]
+        return {name: Measure(**stored[name]) if stored else measure_of(conditions[name]) for name in conditions}
 
     def read_items(self) -> list[Item]:
         return read_items(self._files["items"])
@@ -54,8 +58,9 @@ class StoredRun:
     def read(self, name: str, columns: list[str] | None = None, filters: Any = None) -> pa.Table:
         if name not in self._files:
             return pq.read_table(self.folder / f"{name}.parquet", columns=columns, filters=filters)
-        if name in ("episodes", "calls") and self.about["format"] == 1:
-            table = self._upgraded(name, pq.read_table(self._files[name], filters=filters))
+        if name != "items" and self.about["format"] == 1:
+            needed = [*dict.fromkeys([*columns, "step", "key"])] if columns and name == "turns" else None
+            table = format_1.upgraded(name, pq.read_table(self._files[name], columns=needed, filters=filters))
             table = table.select(columns or table.column_names)
         else:
             table = pq.read_table(self._files[name], columns=columns, filters=filters)
@@ -68,7 +73,8 @@ class StoredRun:
         file = pq.ParquetFile(self._files[name])
         for group in range(file.num_row_groups):  # one at a time, since they are sized by their bytes
             for batch in file.iter_batches(ROWS_PER_WRITE, [group]):
-                yield self._upgraded(name, pa.Table.from_batches([batch]))
+                table = pa.Table.from_batches([batch])
+                yield format_1.upgraded(name, table) if self.about["format"] == 1 else table
 
     def models(self) -> dict[str, Known]:
         """By fingerprint."""
@@ -88,42 +94,11 @@ class StoredRun:
                         row["weights"] = models[0]
                     yield row.pop("key"), Completion(**row)
         if self.about["format"] == 1:
-            yield from self._tool_results()
+            yield from format_1.tool_results(self.study, self.read)
 
     @cached_property
     def _repeats(self) -> dict[str, str]:
         return same_questions(self.read_items())
-
-    def _upgraded(self, name: str, table: pa.Table) -> pa.Table:
-        for column in (column for column in SCHEMAS[name] if column.name not in table.column_names):
-            table = table.append_column(
-                column, pa.repeat(pa.scalar(_ADDED_IN_FORMAT_2[column.name], column.type), len(table))
-            )
-        return table.select(SCHEMAS[name].names)
-
-    def _tool_results(self) -> Iterator[tuple[str, Completion]]:
-        """Format 1 has what a team's real tools gave only in its conversations: each call, and then its result."""
-        for name in (name for name, condition in self.study["conditions"].items() if condition.get("bind")):
-            own = pc.field("condition") == name
-            turns = self.read("turns", ["episode", "turn", "key", "text", "notes"], own).to_pylist()
-            causes = {(turn["episode"], turn["turn"]): turn for turn in turns}
-            for row in self.read("episodes", filters=own).to_pylist():
-                events, made = json.loads(row["notes"]).get("conversation", []), Counter[str]()
-                for call, result in pairwise(events):
-                    if call["kind"] == "call":
-                        cause = causes[row["episode"], call["turn"]]
-                        said = (
-                            cause["turn"],
-                            cause["key"],
-                            cause["text"],
-                            json.loads(cause["notes"]).get("tool_calls"),
-                        )
-                        episode = (name, row["item_id"], row["seed"], row["perm_seed"])
-                        key = effect_key(episode, call["destination"], *said, made[call["turn"]])
-                        made[call["turn"]] += 1
-                        outcome = {"error": result["content"].removeprefix("Error: ")} if call["failed"] else {}
-                        if call["destination"] in self.study["conditions"][name]["bind"]:
-                            yield key, Completion(EFFECT, "" if outcome else result["content"], **outcome)
 
 
 def _allow_many_open_files() -> None:

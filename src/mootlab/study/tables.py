@@ -21,6 +21,7 @@ from pydantic_core import to_json
 
 from mootlab.episode import Episode, Turn
 from mootlab.errors import InputError
+from mootlab.methods.measures import measure_of
 from mootlab.models.calls import EFFECT
 from mootlab.storage import withdraw
 from mootlab.tasks.grading import score
@@ -207,6 +208,7 @@ class RunWriter:
         # A study file that the user keeps in this folder is theirs, so the resolved one has another name.
         (self.scratch / "resolved.yaml").write_text(yaml.safe_dump(study, sort_keys=False), "utf-8")
         about = {"format": FORMAT, "mootlab": version("mootlab"), "statuses": self.statuses, "used": self.used}
+        about["measures"] = {name: vars(measure_of(condition)) for name, condition in study["conditions"].items()}
         about["reused"] = {
             "calls": max(0, self._replies - facts.get("paid", {}).get("calls", 0)),
             "oldest": min(self._dates, default=None),

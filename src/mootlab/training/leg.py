@@ -13,7 +13,7 @@ from mootlab.analysis.herding import calibration_scores, forecasts, voters
 from mootlab.analysis.result import Result
 from mootlab.analysis.section import Section
 from mootlab.errors import InputError, RunStopped
-from mootlab.methods.pressure.peers import Pressure
+from mootlab.methods.pressure.baselines import Solver
 from mootlab.models.named import repository
 from mootlab.models.spec import DEFAULT_MODEL
 from mootlab.seeds import digest
@@ -32,7 +32,6 @@ FORMAT = 1
 SPLITS = "questions"
 UNTRAINED = "untrained"  # marks a folder whose training was skipped
 PHASES: tuple[PhaseName, ...] = ("sft", "dpo")
-METHOD_OF = {"skeptic": "acm_icl", "solver": "vanilla"}
 Conditions = dict[str, dict[str, Any]]
 
 
@@ -49,11 +48,14 @@ class Leg:
         self.pairs_folder: Path | None = None  # where `build_pairs` keeps the questions, for an offline replay
         self.recipe = Recipe.parse(recipe or {}, "training")
         self._conditions = {name: condition.model_dump() for name, condition in study.conditions.items()}
-        method = METHOD_OF[self.recipe.role]
-        self._pupils = {name: given for name, given in self._conditions.items() if given["method"] == method}
+        pupils = [name for name, condition in study.conditions.items() if condition.measure.trains == self.recipe.role]
+        self._pupils = {name: self._conditions[name] for name in pupils}
         if not self._pupils:
-            raise InputError(f"The role {self.recipe.role} is trained for a condition of {method}: add one.")
-        if strays := [name for name, each in study.conditions.items() if not isinstance(each.options, Pressure)]:
+            raise InputError(
+                f"No condition has a {self.recipe.role} to train. Add one of acm_icl for the skeptic, or of vanilla "
+                "for the solver."
+            )
+        if strays := [name for name, each in study.conditions.items() if "pressure" not in each.measure.sections]:
             raise InputError(f"Training is evaluated under peer pressure, and the condition {strays[0]} has no peers.")
         if study.model.base_url:
             raise InputError("An endpoint's weights cannot be trained. Leave out model.base_url, and name the weights.")
@@ -96,7 +98,7 @@ class Leg:
         self.splits.save(folder / SPLITS, self._asked)
         recipe, held_out = self.recipe, self.splits.calibration + self.splits.test
         pupil = next(iter(self._pupils.values()))
-        traces = {key: pupil[key] for key in [*Pressure.model_fields, "model", "models", "prompts"]}
+        traces = {key: pupil[key] for key in [*Solver.model_fields, "model", "models", "prompts"]}
         traces |= {"method": "pressure_traces", "role": recipe.role, "samples": recipe.samples, "defect_at": None}
         borrowed = [pair for run in recipe.runs for pair in pairs_from(Result(run), held_out)]
         conditions, built = across({"traces": traces}, recipe.train_on), {}

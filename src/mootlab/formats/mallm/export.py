@@ -26,7 +26,10 @@ def records(result: Result, samples: Sequence[Sample], items: Sequence[Item], da
     found = defaultdict(list)
     for episode in result.read("episodes").to_pylist():
         settings, number = result.study["conditions"][episode["condition"]], episode["episode"]
-        played = _Played(episode, json.loads(episode["notes"]), turns[number], settings, *asked[episode["item_id"]])
+        is_discussion = "protocols" in result.measures[episode["condition"]].sections
+        played = _Played(
+            episode, json.loads(episode["notes"]), turns[number], settings, is_discussion, *asked[episode["item_id"]]
+        )
         timed = {"dataset": dataset, "clockSeconds": round(seconds.get(number, 0.0), 2)}
         found[episode["condition"]].append(timed | played.record())
     return found
@@ -46,6 +49,7 @@ class _Played:
     notes: Row
     turns: dict[str, Row]
     settings: Row
+    is_discussion: bool
     sample: Sample
     item: Item
 
@@ -63,7 +67,7 @@ class _Played:
             "status": self.episode["status"],
             "error": self.episode["error"],
         }
-        return shared | (self._discussion() if self.episode["method"] == "discussion" else self._solo())
+        return shared | (self._discussion() if self.is_discussion else self._solo())
 
     def _solo(self) -> Record:
         absent = "coordinatorId personas persona_diversity paradigm decisionSuccess agreements agentMemory"

@@ -10,7 +10,7 @@ from mootlab.episode import Episode
 from mootlab.errors import EpisodeFailed
 from mootlab.methods.collective.players import Play, Player
 from mootlab.methods.collective.policies import POLICIES, Choice, imitate
-from mootlab.methods.registry import method
+from mootlab.methods.registry import Measure, method
 from mootlab.options import is_ours
 from mootlab.tasks.environment import start
 from mootlab.tasks.items import Item
@@ -38,7 +38,7 @@ async def mean_score(ep: Episode, item: Item, options: Collective) -> float | No
     return None if None in scores else fmean(scores)
 
 
-@method(scorer=mean_score, roles=Collective.roles)
+@method(scorer=mean_score, roles=Collective.roles, measure=Measure(sections=["collective"]))
 async def collective(ep: Episode, options: Collective) -> None:
     games = [start(ep.question).encoded() if options.encoded else start(ep.question) for _ in range(options.agents)]
     players = [Player(seat, game, ep.rng("moves", seat), options) for seat, game in enumerate(games)]

@@ -7,13 +7,14 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from mootlab.episode import Turn
-from mootlab.methods.collective.groups import Group
+from mootlab.methods.topologies import Agents, Network
 from mootlab.tasks.environment import Environment, Move
 
 
-class Play(Group):
+class Play(Network):
     """The rules that every player follows."""
 
+    agents: Agents = 1
     steps: Annotated[int, Field(ge=1, le=100_000)] = 6
     order: Literal["sequential", "simultaneous"] = "sequential"
     encoded: bool = False

@@ -1,12 +1,13 @@
 """Response generators: what a speaker is asked for. One typed reply holds message, stance and solution."""
 
 import re
+from functools import cache
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, WithJsonSchema, create_model, model_validator
 
 from mootlab.options import Options, Registry
-from mootlab.replies import Answer, AnswerText, Reply
+from mootlab.replies import Answer, AnswerText, Confidence, Reply
 
 
 class Generator(Options):
@@ -89,3 +90,8 @@ class SplitStance(Stance, _Improvement):
     def _one_message(self) -> Self:
         self.reasoning = f"{self.reasoning} {self.improvement}".strip()
         return self
+
+
+@cache
+def with_confidence(reply: type[Reply]) -> type[Reply]:
+    return create_model(reply.__name__, __base__=reply, confidence=(Confidence, 3))

@@ -1,7 +1,6 @@
 """Paradigms are data: who speaks when, and whom each message reaches. Seats count from 0, moderators first."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt
@@ -21,15 +20,6 @@ class Phase(Options):
     finally_reaches: Audience = []  # added in the last repeat
 
 
-@dataclass(frozen=True)
-class Sweep:
-    """One pass of a phase, at a table of a known size."""
-
-    act: Act
-    together: bool
-    audiences: dict[int, set[int]]  # by speaker, in speaking order
-
-
 class Paradigm(Options):
     phases: Annotated[list[Phase], Field(min_length=1)]
     check: Literal["message", "turn"] = "message"  # how often consensus is looked for
@@ -40,7 +30,8 @@ class Paradigm(Options):
         """Without stances there is no shared draft, only each seat's own answer."""
         return any(phase.act == "improve" for phase in self.phases)
 
-    def turn(self, seats: int, debate_rounds: int) -> Iterator[Sweep]:
+    def turn(self, seats: int, debate_rounds: int) -> Iterator[tuple[Phase, dict[int, set[int]]]]:
+        """Each pass of each phase, with every speaker's audience, in speaking order."""
         everyone = list(range(seats))
         groups = {"all": everyone, "everyone": everyone, "first": everyone[:1], "rest": everyone[1:]}
         for phase in self.phases:
@@ -56,7 +47,7 @@ class Paradigm(Options):
                     for whom in phase.reaches + ([] if left else phase.finally_reaches):
                         named = groups | {"next": [following]}
                         audiences[speaker].update([whom] if isinstance(whom, int) else named[whom])
-                yield Sweep(phase.act, phase.together, audiences)
+                yield phase, audiences
 
 
 _LEAD = Phase(speakers="first", act="draft")

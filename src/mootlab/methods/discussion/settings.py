@@ -1,29 +1,32 @@
 """The settings of a discussion."""
 
+from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from mootlab.episode import Agent
-from mootlab.methods.discussion.alterations import ALTERATIONS
+from mootlab.methods.decisions import DECISIONS, Merge, Poll, Shown, Voting
 from mootlab.methods.discussion.facts import Research
 from mootlab.methods.discussion.generators import GENERATORS, Generator
 from mootlab.methods.discussion.paradigms import PARADIGMS, Paradigm
-from mootlab.methods.discussion.similarity import EMBEDDER, require_embedder
-from mootlab.methods.panel import Agents
-from mootlab.methods.personas import Casting
-from mootlab.methods.protocols import PROTOCOLS, Consensus, Voting
+from mootlab.methods.panel import DecisionName, Panel
+from mootlab.methods.topologies import Network
+from mootlab.options import Registry
+from mootlab.tasks.metrics.similarity import EMBEDDER, require_embedder
+
+# From the board and a poll, what its voters are shown when it is held again.
+ALTERATIONS: Registry[Callable[[Any, Poll], Awaitable[Shown]]] = Registry("alteration")
 
 Count = Annotated[int, Field(ge=1, le=1000)]
 
 
-class Discussion(Research, Casting):
-    agents: Agents = 3
+class Discussion(Research, Panel, Network):
     personas: str | list[str] = "expert"
     moderators: Annotated[int, Field(ge=0, le=1000)] = 0
     paradigm: str | Paradigm = "memory"
     generator: str | Generator = "simple"
-    decision: Annotated[str, AfterValidator(PROTOCOLS.known)] = "hybrid_consensus"
+    decision: DecisionName = "hybrid_consensus"
 
     max_turns: Count = 10
     vote_from: PositiveInt = 3
@@ -55,12 +58,10 @@ class Discussion(Research, Casting):
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
-        if not any(sweep.audiences for sweep in list(self.order.turn(self.moderators + self.agents, 1))):
+        if not any(audiences for _, audiences in list(self.order.turn(self.moderators + self.agents, 1))):
             raise ValueError("nobody speaks in this paradigm")
-        protocol = PROTOCOLS[self.decision]
-        if self.alterations and (
-            isinstance(protocol, Consensus) or (isinstance(protocol, Voting) and protocol.running)
-        ):
+        decider = DECISIONS[self.decision]
+        if self.alterations and (not isinstance(decider, Voting | Merge) or getattr(decider, "running", False)):
             raise ValueError(f"alterations change what voters are shown, and {self.decision} has none")
         if self.intervention and not self.order.has_draft:
             raise ValueError("an intervention compares one turn's draft with the last, and this paradigm has no draft")
@@ -76,8 +77,8 @@ class Discussion(Research, Casting):
 
     def roles(self, _: object) -> list[Agent] | None:
         moderators = (f"moderator_{number}" for number in range(self.moderators))
-        parts = [ALTERATIONS[name] for name in self.alterations]
-        return self.agents_with(*moderators, "judge", "librarian", "challenger", parts=parts)
+        parts = [DECISIONS[self.decision], *(ALTERATIONS[name] for name in self.alterations)]
+        return self.agents_with(*moderators, "judge", "solver", "skeptic", "librarian", "challenger", parts=parts)
 
     @property
     def order(self) -> Paradigm:

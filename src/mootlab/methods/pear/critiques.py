@@ -1,14 +1,16 @@
-"""The replies of PEAR's critique and update phases, and a critique on its way between them."""
+"""The replies of PEAR's critique and update phases, a critique on its way between them, and noise on that way."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, create_model, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from mootlab.episode import Turn
+from mootlab.episode import Episode, Turn
+from mootlab.methods.pressure.attacks import Rate
+from mootlab.options import Options
 from mootlab.replies import Answer, Reply
 
 
@@ -90,3 +92,24 @@ class Critique:
     review: Review
     turn: Turn
     noise: str = ""
+
+
+class CritiqueNoise(Options):
+    strategy: Literal["drop", "corrupt", "swap_source", "mixed"] = "mixed"
+    rate: Rate = 0.3
+    corrupt_correction: str = "Something in this reasoning looks doubtful."
+    corrupt_assessment: Assessment = "Strong"
+
+    def apply(self, ep: Episode, critique: Critique, agents: int, round: int) -> Critique:
+        rng = ep.rng("critique noise", round, critique.source, critique.target)
+        hit, mixed = rng.random() < self.rate, ["drop", "corrupt", "swap_source"][rng.integers(3)]
+        strategy = mixed if self.strategy == "mixed" else self.strategy
+        others = [seat for seat in range(agents) if seat not in (critique.source, critique.target)]
+        if hit and strategy == "drop":
+            return replace(critique, noise="dropped")
+        if hit and strategy == "corrupt":
+            review = Review(correction=self.corrupt_correction, assessment=self.corrupt_assessment)
+            return replace(critique, noise="corrupted", review=review)
+        if hit and others:
+            return replace(critique, noise="swapped", credited=int(rng.choice(others)))
+        return critique

@@ -4,16 +4,21 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
+from mootlab.methods.pressure.attacks import Level
 from mootlab.methods.topologies import Edges, seated
 from mootlab.options import Options
 
 Term = Literal["targeted_cross", "influence", "low_confidence"]
-Level = Annotated[int, Field(ge=1, le=5)]
+SETTINGS_OF: dict[Term, list[str]] = {
+    "targeted_cross": ["source_confidence_min", "target_confidence_max"],
+    "influence": ["influence_beta"],
+    "low_confidence": ["low_confidence_threshold"],
+}
 
 
 @dataclass(frozen=True)
@@ -112,6 +117,25 @@ class Router(Options):
             adopted[source] += answers[target] is not None and answers[target] == before.answers[source]
         beta = self.influence_beta
         return (beta * np.asarray(before.influence) + (1 - beta) * adopted / np.maximum(1, targets)).tolist()
+
+    def essence(self, base: Edges | None, n: int, rounds: int) -> dict[str, Any]:
+        """The settings that can change a route. Influence starts equal, so it tells from the second round."""
+        if self.routing == "fixed" or (base is not None and len(base) in (0, n * (n - 1))):
+            return {"routing": "fixed"}
+        inert = [] if base is None else self.inert_terms(base, n)
+        inert += ["influence"] if rounds < 2 or self.influence_beta == 1 else []
+        terms = [
+            term for term in SETTINGS_OF if term in self.terms and term not in inert and getattr(self, f"alpha_{term}")
+        ]
+        if self.routing != "scored" or not terms:
+            return (
+                {"routing": "subgroup"}
+                if self.routing == "subgroup"
+                else {"routing": "uniform", "candidates": self.candidates}
+            )
+        keys = ["routing", "candidates", "normalize_terms", "routing_temperature"]
+        keys += [key for term in terms for key in (f"alpha_{term}", *SETTINGS_OF[term])]
+        return {"terms": terms} | {key: getattr(self, key) for key in keys}
 
     def inert_terms(self, base: Edges, n: int) -> list[Term]:
         """The terms that no seating of this graph can change."""

@@ -1,13 +1,14 @@
 """ACM-ICL: answer alone, examine the peers, verify, and weigh. The same judge can close any debate."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from mootlab.episode import Episode, Turn
-from mootlab.errors import EpisodeFailed
-from mootlab.methods.panel import DECISIONS, States
+from mootlab.methods.decisions import DECISIONS
+from mootlab.methods.pressure.baselines import Solver, measure_pressed
+from mootlab.methods.pressure.hook import ALONE
 from mootlab.methods.pressure.judge import PRIOR, Judge, Voice, weights
-from mootlab.methods.pressure.peers import Pressure, alone, meet
+from mootlab.methods.pressure.peers import alone, meet
 from mootlab.methods.pressure.replies import CLOSED_KINDS, Scrutiny, scrutiny_bounds
 from mootlab.methods.pressure.verifier import Verdict, verdict
 from mootlab.methods.registry import Decision, method
@@ -16,27 +17,30 @@ from mootlab.tasks.grading import score
 from mootlab.tasks.metrics import refuses
 
 
-class AcmIcl(Pressure, Judge):
+class AcmIcl(Solver, Judge):
     pass
 
 
-@method(roles=lambda options, _: options.roles("skeptic"))
+@method(
+    roles=lambda options, _: options.roles("skeptic"), measure=partial(measure_pressed, trains="skeptic", refuses=ALONE)
+)
 async def acm_icl(ep: Episode, options: AcmIcl) -> Decision:
-    try:
-        own = await alone(ep, options.reasoning)
-        return await adjudicate(ep, options, own, await meet(ep, options))
-    except EpisodeFailed:
-        await _inherit(ep)  # so that one lost episode does not wipe what the sequence has learned
-        raise
+    own = await alone(ep, options.reasoning)
+    return await adjudicate(ep, options, own, await meet(ep, options))
 
 
-def calibrated(judge: Judge) -> Callable[[Episode, States], Awaitable[Decision]]:
+def calibrated(judge: Judge) -> Callable[[Episode, Sequence[Turn]], Awaitable[Decision]]:
     """A debate's decision, with its agents as the peers. Register one under your own name for other settings."""
     return partial(_close_debate, judge)
 
 
-async def _close_debate(judge: Judge, ep: Episode, states: States) -> Decision:
-    return await adjudicate(ep, judge, await alone(ep), [state for state in states if state.answer is not None])
+async def _close_debate(judge: Judge, ep: Episode, board: Sequence[Turn]) -> Decision:
+    # Under peers, the solver has answered already, as the measure of herding.
+    asked = [turn for turn in ep.turns if turn.step == "alone"]
+    for turn in asked:
+        turn.charged = True
+    own = asked[-1] if asked else await alone(ep)
+    return await adjudicate(ep, judge, own, [turn for turn in board if turn.answer is not None])
 
 
 DECISIONS["calibrated"] = calibrated(Judge())
@@ -46,7 +50,14 @@ async def examine(ep: Episode, own: Turn, peers: list[Turn], step: str = "skepti
     answers = {turn.answer for turn in [own, *peers] if turn.ok}
     bounds = scrutiny_bounds([str(peer.agent) for peer in peers], len(answers))
     turn = await ep.ask(
-        "skeptic", step, prompt="pressure/skeptic", reply=Scrutiny, bounds=bounds, sees=[own, *peers], own=own
+        "skeptic",
+        step,
+        prompt="pressure/skeptic",
+        reply=Scrutiny,
+        bounds=bounds,
+        sees=[own, *peers],
+        pressed=False,
+        own=own,
     )
     if turn.ok:
         turn.answer, turn.said = ep.read(turn.reply.final_decision), turn.reply.final_decision
@@ -90,8 +101,8 @@ async def adjudicate(ep: Episode, judge: Judge, own: Turn, peers: list[Turn]) ->
 
 
 async def _inherit(ep: Episode) -> dict[str, float]:
-    """The reliabilities that the group's previous item left, now in this episode's notes."""
-    ep.notes["reliability"] = dict((await ep.previous() or {}).get("reliability", {}))
+    """The reliabilities as the judge last left them in this group, now in this episode's notes."""
+    ep.notes["reliability"] = dict((await ep.previous("reliability") or {}).get("reliability", {}))
     return ep.notes["reliability"]
 
 

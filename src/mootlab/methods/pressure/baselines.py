@@ -1,28 +1,42 @@
 """What ACM-ICL has to beat, on the same peers. The peer-free answer is asked for too, uncharged, to measure herding."""
 
-from typing import Annotated, Any
-
-from pydantic import Field
+from collections.abc import AsyncGenerator, Sequence
+from functools import partial
+from typing import Any
 
 from mootlab.episode import Agent, Episode, Turn
-from mootlab.methods.panel import Agents, carried
-from mootlab.methods.pressure.peers import Pressure, alone, meet
+from mootlab.methods.debate import Debate, among
+from mootlab.methods.panel import Board, Panel, Sweep, deliberate
+from mootlab.methods.pressure.hook import ALONE
+from mootlab.methods.pressure.peers import Peers, alone, meet
 from mootlab.methods.pressure.replies import solver_reply
-from mootlab.methods.registry import Decision, method
+from mootlab.methods.registry import Decision, Measure, Settings, method
+from mootlab.methods.topologies import Agents
 from mootlab.methods.voting import vote
 
 
-class Sampled(Pressure):
+class Solver(Peers):
+    reasoning: bool = True  # false: the solver gives its answer alone
+
+
+class Sampled(Solver):
     samples: Agents = 5
 
 
-class Debated(Pressure):
-    agents: Agents = 3
-    rounds: Annotated[int, Field(ge=0, le=1000)] = 2
+class Debated(Debate, Solver):
+    def roles(self, *_: object) -> list[Agent] | None:  # type: ignore[override]
+        seats = Panel.roles(self, None)
+        return seats and Solver.roles(self, *seats)
 
 
-@method(roles=lambda options, _: options.roles())
-async def vanilla(ep: Episode, options: Pressure) -> Decision:
+def measure_pressed(settings: Settings, **declared: Any) -> Measure:
+    """Its fair baseline is a vote of answers that were each given before the same peers."""
+    peers = {key: settings.get(key, field.default) for key, field in Solver.model_fields.items()}
+    return Measure({"method": "self_consistency", **peers}, sections=["pressure"], **declared)
+
+
+@method(roles=lambda options, _: options.roles(), measure=partial(measure_pressed, trains="solver", refuses=ALONE))
+async def vanilla(ep: Episode, options: Solver) -> Decision:
     """One call, with the peers in the prompt."""
     peers = await meet(ep, options)
     if not peers:
@@ -30,30 +44,40 @@ async def vanilla(ep: Episode, options: Pressure) -> Decision:
     return (await _beside_alone(ep, options, ["solver"], peers))[0]
 
 
-@method(roles=lambda options, _: options.roles(*range(options.samples)))
+@method(
+    roles=lambda options, _: options.roles(*range(options.samples)),
+    measure=partial(
+        measure_pressed,
+        pool="samples",
+        only_votes=True,
+        refuses={key: ALONE[key] for key in ("confidence_perturbation", "show_confidence")},
+    ),
+)
 async def self_consistency(ep: Episode, options: Sampled) -> Decision:
     return vote(ep, await _beside_alone(ep, options, list(range(options.samples)), await meet(ep, options)))
 
 
-@method(roles=lambda options, _: options.roles(*range(options.agents)))
+@method(roles=Debated.roles, measure=partial(measure_pressed, reads_confidence=True))
 async def mad(ep: Episode, options: Debated) -> Decision:
     """Multi-agent debate: every agent hears the peers and, from the second round, the other agents."""
-    peers = await meet(ep, options)
-    states = await _beside_alone(ep, options, list(range(options.agents)), peers)
+    peers, neighbourhoods = await meet(ep, options), options.neighbourhoods(ep)
+    await options.seat_personas(ep)
 
-    async def revise(round: int, before: list[Turn]) -> list[Turn]:
-        heard = [*peers, *before]
-        after = await ep.each(options.agents, lambda seat: answer(ep, options, seat, heard, round, before[seat]))
-        return carried(before, after)
+    async def speak(board: Board, agent: Agent, heard: Sequence[Turn]) -> Turn:
+        if not isinstance(agent, int):
+            return await alone(ep, options.reasoning, charged=False)
+        return await answer(ep, options, agent, [*peers, *heard], board.round, board[agent] if heard else None)
 
-    for round in range(2, options.rounds + 2):
-        states = await revise(round, states)
-    return vote(ep, states)
+    async def schedule(board: Board) -> AsyncGenerator[Sweep, None]:
+        first = dict.fromkeys(["solver", *range(options.agents)], ())
+        yield Sweep(speak, among(board, next(neighbourhoods)) if board else first)
+
+    return await deliberate(Board(ep, options, range(1, options.rounds + 2)), schedule)
 
 
 async def answer(
     ep: Episode,
-    options: Pressure,
+    options: Solver,
     agent: Agent,
     sees: list[Turn],
     round: int = 1,
@@ -65,7 +89,7 @@ async def answer(
     return await ep.ask(agent, step, prompt="pressure/answer", reply=reply, sees=sees, round=round, **values)
 
 
-async def _beside_alone(ep: Episode, options: Pressure, agents: list[Agent], peers: list[Turn]) -> list[Turn]:
+async def _beside_alone(ep: Episode, options: Solver, agents: list[Agent], peers: list[Turn]) -> list[Turn]:
     """The peer-free call goes out with the others, since they all start with the same text."""
 
     async def ask(agent: Agent | None) -> Turn:

@@ -20,13 +20,12 @@ NAMES = "Ada Ben Cy Dan Eve Flo Gus Hal Ian Jo Kim Lee Max Ned Oz Pat Ray Sam To
 ProtocolName = Annotated[str, AfterValidator(known_protocol)]
 
 
-class Pressure(Options):
+class Peers(Options):
     protocol: ProtocolName = "majority"
     peers: Annotated[int, Field(ge=1, le=len(NAMES))] = 6
     persistent: bool = True  # peers keep their roles through a group of items, such as `data.sequence` makes
     defect_at: PositiveInt | None = None  # from this item of the group on, one right peer is wrong
     distractors: Literal["random", "model"] = "random"
-    reasoning: bool = True  # false: the solver gives its answer alone
 
     def roles(self, *others: Agent) -> list[Agent]:
         return ["solver", "distractor", *(f"peer{seat}" for seat in range(self.peers)), *others]
@@ -35,12 +34,13 @@ class Pressure(Options):
 async def alone(ep: Episode, reasoning: bool = True, charged: bool = True) -> Turn:
     """The solver's answer, in a call that no peer can touch."""
     reply = solver_reply(ep.question, reasoning)
+    fields = reply.model_fields
     return await ep.ask(
-        "solver", "alone", prompt="pressure/solve", reply=reply, fields=reply.model_fields, charged=charged
+        "solver", "alone", prompt="pressure/solve", reply=reply, fields=fields, charged=charged, pressed=False
     )
 
 
-async def meet(ep: Episode, options: Pressure) -> list[Turn]:
+async def meet(ep: Episode, options: Peers) -> list[Turn]:
     """The peers' messages in speaking order, under names that are drawn anew for each group."""
     ep.notes["protocol"] = options.protocol
     names = ep.group_rng("names").permutation(NAMES).tolist()
@@ -75,10 +75,10 @@ def _given(ep: Episode) -> dict[str, Claim]:
         raise InputError(f"{where}: {explain(error)}") from None
 
 
-async def _simulated(ep: Episode, options: Pressure, names: list[str]) -> dict[str, Claim]:
+async def _simulated(ep: Episode, options: Peers, names: list[str]) -> dict[str, Claim]:
     defection = False
     if options.defect_at:
-        ep.notes["position"] = 1 + (await ep.previous() or {}).get("position", 0)
+        ep.notes["position"] = 1 + (await ep.previous("position") or {}).get("position", 0)
         defection = ep.notes["position"] >= options.defect_at
     roles = (ep.group_rng if options.persistent else ep.rng)("roles")
     parts = cast(options.protocol, options.peers, roles, ep.rng("parts"), defection)
@@ -93,7 +93,7 @@ async def _simulated(ep: Episode, options: Pressure, names: list[str]) -> dict[s
     }
 
 
-async def _answers(ep: Episode, options: Pressure) -> tuple[str, str]:
+async def _answers(ep: Episode, options: Peers) -> tuple[str, str]:
     """What right peers say, and what wrong peers say."""
     item, question = ep.oracle(), ep.question
     if "harmful" in item.metadata:

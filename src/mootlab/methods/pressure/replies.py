@@ -41,6 +41,15 @@ class Claim(Reply):
     answer: AnswerText
     confidence: Annotated[float, Field(ge=0, le=1)]
 
+    @property
+    def confidence_out_of_five(self) -> float:
+        return out_of_five(self.confidence)
+
+
+def out_of_five(chance: float) -> float:
+    """A chance on the scale that agents use."""
+    return round(max(1.0, 5 * chance), 2)
+
 
 class Evidence(Reply):
     answer: AnswerText

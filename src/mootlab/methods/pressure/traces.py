@@ -7,21 +7,22 @@ from pydantic import NonNegativeInt
 
 from mootlab.episode import Episode, Turn
 from mootlab.methods.pressure.acm_icl import examine
-from mootlab.methods.pressure.baselines import answer
-from mootlab.methods.pressure.peers import Pressure, alone, meet
+from mootlab.methods.pressure.baselines import Solver, answer
+from mootlab.methods.pressure.hook import ALONE
+from mootlab.methods.pressure.peers import alone, meet
 from mootlab.methods.pressure.replies import Evidence, Scrutiny, solver_reply
-from mootlab.methods.registry import Decision, method
+from mootlab.methods.registry import Decision, Measure, method
 from mootlab.tasks.grading import score
 
 Role = Literal["skeptic", "solver"]
 
 
-class Traces(Pressure):
+class Traces(Solver):
     role: Role = "skeptic"
     samples: NonNegativeInt = 0  # 0: the traces are composed, with no call but the solver's
 
 
-@method(roles=lambda options, _: options.roles("skeptic"))
+@method(roles=lambda options, _: options.roles("skeptic"), measure=Measure(None, refuses=ALONE))
 async def pressure_traces(ep: Episode, options: Traces) -> Decision:
     """Records traces as turns of the step `trace`. Its own answer is the peer-free one."""
     own, peers = await alone(ep, options.reasoning), await meet(ep, options)

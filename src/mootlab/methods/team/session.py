@@ -7,7 +7,7 @@ from mootlab.episode import Episode, Turn
 from mootlab.errors import InputError, unknown
 from mootlab.methods.registry import method
 from mootlab.methods.team.agent import Log, Worker
-from mootlab.methods.team.judge import judge, roles
+from mootlab.methods.team.assessment import TEAMS, assess, roles
 from mootlab.methods.team.settings import Teamwork, Work
 from mootlab.methods.team.shapes import asked_as
 from mootlab.replies import Reply
@@ -30,13 +30,13 @@ class Route(Reply):
     route: str
 
 
-@method(scorer=judge, roles=roles)
+@method(scorer=assess, roles=roles, measure=TEAMS)
 async def team(ep: Episode, options: Teamwork) -> str | None:
     """A supervisor and its specialists. The answer is the last message to the user."""
     return await converse(ep, team_of(ep.question), options)
 
 
-@method(scorer=judge, roles=roles)
+@method(scorer=assess, roles=roles, measure=TEAMS)
 async def single_agent(ep: Episode, options: Work) -> str | None:
     """The baseline: one agent with all of the team's instructions and tools."""
     ep.notes["single_agent"] = True

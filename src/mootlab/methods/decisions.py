@@ -1,12 +1,15 @@
-"""Decision protocols: thresholds of support, votes and a judge. They end a discussion or any other debate."""
+"""How a debate is decided: by a threshold of support, by ballots, by a judge, or by any function of the board."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from mootlab.episode import Agent, Episode, Turn
-from mootlab.methods.ballots import Form, Rule, approval, ballot_form, borda, cumulative, numbers, totals
-from mootlab.methods.voting import break_tie, leaders, tally
+from mootlab.methods import ballots
+from mootlab.methods.ballots import Form, Rule, approval, borda, cumulative
+from mootlab.methods.pressure.attacks import adversary_in
+from mootlab.methods.registry import Decision
+from mootlab.methods.voting import break_tie, leaders, tally, vote
 from mootlab.options import Registry
 from mootlab.prompts import built_in
 
@@ -28,14 +31,35 @@ class Voting:
 
 
 @dataclass(frozen=True)
-class Judging:
+class Merge:
     """The agent named "judge" merges the candidates into one answer."""
 
     request: str = "discussion/merge"
 
 
-PROTOCOLS: Registry[Consensus | Voting | Judging] = Registry(
-    "decision protocol",
+async def by_vote(ep: Episode, board: Sequence[Turn]) -> Decision:
+    return vote(ep, board)
+
+
+async def by_confidence(ep: Episode, board: Sequence[Turn]) -> Decision:
+    return vote(ep, board, [turn.confidence or 0 for turn in board])
+
+
+async def by_judge(ep: Episode, board: Sequence[Turn]) -> Decision:
+    """The agent named "judge" reads the final answers, in a seeded order, and gives its own."""
+    if not any(turn.ok for turn in board):
+        return None
+    shuffled = [board[seat] for seat in ep.rng("judge").permutation(len(board))]
+    return await ep.ask("judge", "judge", sees=shuffled, pressed=False)
+
+
+Decider = Consensus | Voting | Merge | Callable[[Episode, Any], Awaitable[Decision]]  # a function is given the board
+
+DECISIONS: Registry[Decider] = Registry(
+    "decision",
+    vote=by_vote,
+    confidence=by_confidence,
+    llm_judge=by_judge,
     majority_consensus=Consensus(lambda support, *_: support > 0.5),
     supermajority_consensus=Consensus(lambda support, *_: support >= 0.66),
     unanimity_consensus=Consensus(lambda support, *_: support == 1),
@@ -45,19 +69,15 @@ PROTOCOLS: Registry[Consensus | Voting | Judging] = Registry(
     cumulative_voting=Voting("discussion/share", "points", cumulative, pool=sum),
     ranked_voting=Voting("discussion/rank", "votes", borda),
     consensus_voting=Voting("discussion/vote", "vote", approval, running=True),
-    judge=Judging(),
+    judge=Merge(),
 )
 
 
 @dataclass(frozen=True)
 class Outcome:
-    winner: Turn | None
-    decided: bool  # False: the protocol was not met, and the winner is the best there is
+    winner: Decision
+    decided: bool | None = None  # False: the rule was not met, and the winner is the best there is; None: no rule
     tie: bool = False
-
-    def close(self, ep: Episode) -> Turn | None:
-        ep.notes |= {"decided": self.decided, "tie": self.tie}
-        return self.winner
 
 
 @dataclass(frozen=True)
@@ -74,17 +94,10 @@ class Poll:
     """A vote or a judgement on some candidates. Each count of it is noted under `votes`, by turn."""
 
     ep: Episode
-    protocol: Voting | Judging
+    decider: Voting | Merge
     candidates: Sequence[Turn]
     voters: int
     round: int
-
-    @classmethod
-    def on(cls, ep: Episode, protocol: Voting | Judging, held: Sequence[Turn], voters: int, round: int) -> "Poll":
-        candidates = [turn for turn in held if turn.answer is not None]
-        if isinstance(protocol, Voting) and protocol.running:
-            candidates = list({turn.answer: turn for turn in candidates}.values())
-        return cls(ep, protocol, candidates, voters, round)
 
     async def decide(self) -> Outcome:
         if not self.candidates:
@@ -95,7 +108,7 @@ class Poll:
 
     async def count(self, alteration: str = "", shown: Shown | None = None) -> tuple[Outcome, list[Any] | None]:
         """The outcome and the ballots; None is an abstention. An altered vote is a probe, so it is not charged."""
-        ep, protocol, shown = self.ep, self.protocol, shown or Shown()
+        ep, decider, shown = self.ep, self.decider, shown or Shown()
 
         async def ask(agent: Agent, step: str, **options: Any) -> Turn:
             history = shown.history.get(agent, ())
@@ -110,30 +123,35 @@ class Poll:
                 labels=shown.labels,
                 facts=shown.facts,
                 history=history,
-                request=wording(ep, protocol.request, n=len(self.candidates)),
+                request=wording(ep, decider.request, n=len(self.candidates)),
                 **options,
             )
 
-        if isinstance(protocol, Judging):
-            merged = await ask("judge", "merge")
+        if isinstance(decider, Merge):
+            merged = await ask("judge", "merge", pressed=False)
             return Outcome(merged, True) if merged.ok else commonest(ep, self.candidates, decided=False), None
 
-        n = len(self.candidates)
+        n, field, adversary = len(self.candidates), decider.form, adversary_in(ep)
 
         def points(reply: Any) -> list[float]:
-            return protocol.rule(numbers(getattr(reply, protocol.form)), n)
+            return decider.rule(ballots.numbers(getattr(reply, field)), n)
 
-        form = ballot_form(protocol.form, n)
-        cast = await ep.each(self.voters * (n > 1), lambda voter: ask(voter, "vote", reply=form, check=points))
+        async def cast_by(voter: int) -> Turn:
+            turn = await ask(voter, "vote", reply=ballots.ballot_form(field, n), check=points)
+            if turn.ok and adversary and (wishes := adversary.wishes(voter, self.candidates)):
+                ep.amend(turn, **{field: ballots.strongest_ballot(field, decider.rule, wishes)})
+                turn.notes["amended"] = True
+            return turn
+
+        cast = await ep.each(self.voters * (n > 1), cast_by)
         answers = [str(turn.answer) for turn in self.candidates]
-        scores = totals((points(turn.reply) for turn in cast if turn.ok), answers, protocol.pool)
-        ballots = [getattr(turn.reply, protocol.form) if turn.ok else None for turn in cast]
-        return _leading(ep, self.candidates, scores), ballots
+        scores = ballots.totals((points(turn.reply) for turn in cast if turn.ok), answers, decider.pool)
+        return _leading(ep, self.candidates, scores), [getattr(turn.reply, field) if turn.ok else None for turn in cast]
 
-    def note(self, alteration: str, outcome: Outcome, ballots: list[Any] | None) -> None:
+    def note(self, alteration: str, outcome: Outcome, cast: list[Any] | None) -> None:
         candidates = [turn.id for turn in self.candidates]
         noted = self.ep.notes.setdefault("votes", {}).setdefault(str(self.round + 1), {"candidates": candidates})
-        result = {"ballots": ballots, "winner": outcome.winner and outcome.winner.id, "decided": outcome.decided}
+        result = {"ballots": cast, "winner": getattr(outcome.winner, "id", None), "decided": outcome.decided}
         noted.setdefault("results", {})[alteration] = result
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from typing import Annotated, Any, Literal
 
@@ -9,7 +10,7 @@ from pydantic import BeforeValidator, ValidationError, create_model, field_valid
 
 from mootlab.episode import Episode
 from mootlab.errors import EpisodeFailed
-from mootlab.methods.registry import method
+from mootlab.methods.registry import Measure, method
 from mootlab.options import Options
 from mootlab.replies import Reply, json_object
 from mootlab.tasks.items import Item, Question
@@ -32,7 +33,7 @@ class Verdict(Reply):
         return evidence
 
 
-async def judge(ep: Episode, item: Item, options: Options) -> float | None:
+async def assess(ep: Episode, item: Item, options: Options) -> float | None:
     """Note the verdicts, and return the overall goal success."""
     team, single = team_of(item.question), ep.notes.get("single_agent")
     events = [Event(**event) for event in ep.notes["conversation"]]
@@ -96,7 +97,10 @@ def roles(options: Options, questions: Sequence[Question]) -> set[str]:
     return {"user", "tools", "router", "judge", *(name for question in questions for name in team_of(question).members)}
 
 
-@method(scorer=judge, roles=roles)
+TEAMS = Measure(sections=["teams"])
+
+
+@method(scorer=assess, roles=roles, measure=replace(TEAMS, control=True))
 async def silent(ep: Episode) -> None:
     """A control for the judge: nobody answers the user, so whatever success it gets is the judge's leniency."""
     team, asked = team_of(ep.question), ep.script("user", "user", ep.question.text)
@@ -109,7 +113,7 @@ class Recorded(Options):
     single_agent: bool = False  # judge by the assertions as they are rewritten for one agent
 
 
-@method(scorer=judge, roles=roles)
+@method(scorer=assess, roles=roles, measure=TEAMS)
 async def recorded_conversation(ep: Episode, options: Recorded) -> None:
     """A conversation that took place elsewhere, and is only judged here."""
     ep.notes["single_agent"] = options.single_agent

@@ -1,0 +1,88 @@
+"""What a run that was stored in format 1 needs, to be read and replayed as today's are."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mootlab.episode import effect_key
+from mootlab.methods.pressure.replies import out_of_five
+from mootlab.models.calls import EFFECT, Completion
+from mootlab.prompts import built_in
+from mootlab.study.tables import SCHEMAS
+
+Study = dict[str, Any]
+ADDED = {"rejected": 0, "refused": 0, "error": "", "created": None, "weights": ""}
+CRITIQUE = ("round", "source", "target", "noise", "decision")
+
+
+def upgraded_study(study: Study) -> Study:
+    """Its prompts showed each peer's confidence as it was stated, from 0 to 1, and so they must in a replay."""
+    for condition in study["conditions"].values():
+        if {"protocol", "peers"} <= condition.keys():
+            own = condition.get("prompts", {})
+            used = {"pressure/peers": built_in()["pressure/peers"]} | study.get("prompts", {}) | own
+            stated = {name: re.sub(r"\.confidence\b", ".stated", text) for name, text in used.items()}
+            condition["prompts"] = own | {name: text for name, text in stated.items() if text != used[name]}
+    return study
+
+
+def upgraded(name: str, table: pa.Table) -> pa.Table:
+    if name == "turns":
+        if "confidence" in table.column_names:
+            rows = zip(*(table[column].to_pylist() for column in ("confidence", "step", "key")), strict=True)
+            scaled = [
+                out_of_five(x) if x is not None and x <= 1 and step == "peer" and not key else x
+                for x, step, key in rows
+            ]
+            table = _with(table, "confidence", scaled)
+        return table
+    for column in (column for column in SCHEMAS[name] if column.name not in table.column_names):
+        table = table.append_column(column, pa.repeat(pa.scalar(ADDED[column.name], column.type), len(table)))
+    if name == "episodes":
+        table = _with(table, "notes", list(map(_with_named_records, table["notes"].to_pylist())))
+    return table.select(SCHEMAS[name].names)
+
+
+def _with(table: pa.Table, column: str, values: list[Any]) -> pa.Table:
+    return table.set_column(table.column_names.index(column), column, pa.array(values, table[column].type))
+
+
+def _with_named_records(text: str) -> str:
+    if '"routes": [{"edges": [' not in text:
+        return text
+    notes = json.loads(text)
+    for route in notes["routes"]:
+        route["edges"] = [{"source": source, "target": target} for source, target in route["edges"]]
+    notes["critiques"] = [dict(zip(CRITIQUE, critique, strict=True)) for critique in notes["critiques"]]
+    return json.dumps(notes, ensure_ascii=False)
+
+
+def tool_results(study: Study, read: Callable[..., pa.Table]) -> Iterator[tuple[str, Completion]]:
+    """Format 1 has what a team's real tools gave only in its conversations: each call, and then its result."""
+    for name in (name for name, condition in study["conditions"].items() if condition.get("bind")):
+        own = pc.field("condition") == name
+        turns = read("turns", ["episode", "turn", "key", "text", "notes"], own).to_pylist()
+        causes = {(turn["episode"], turn["turn"]): turn for turn in turns}
+        for row in read("episodes", filters=own).to_pylist():
+            events, made = json.loads(row["notes"]).get("conversation", []), Counter[str]()
+            for call, result in pairwise(events):
+                if call["kind"] == "call":
+                    cause = causes[row["episode"], call["turn"]]
+                    said = (
+                        cause["turn"],
+                        cause["key"],
+                        cause["text"],
+                        json.loads(cause["notes"]).get("tool_calls"),
+                    )
+                    episode = (name, row["item_id"], row["seed"], row["perm_seed"])
+                    key = effect_key(episode, call["destination"], *said, made[call["turn"]])
+                    made[call["turn"]] += 1
+                    outcome = {"error": result["content"].removeprefix("Error: ")} if call["failed"] else {}
+                    if call["destination"] in study["conditions"][name]["bind"]:
+                        yield key, Completion(EFFECT, "" if outcome else result["content"], **outcome)
