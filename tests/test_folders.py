@@ -289,3 +289,27 @@ def test_slow_algebra_holds_up_no_other_item(endpoint, study, monkeypatch):
     endpoint.reply = reply
     result = mootlab.run(study(COT, n=40, model={"concurrency": 2}), overrides={"data.kind": "math"})
     assert result.episodes.answer[0] == "q^{77}+q"
+
+
+def test_runs_that_were_scored_by_different_metrics_are_not_pooled(study):
+    mootlab.run(study(COT), "a")
+    mootlab.run(study(COT, seeds=[1]), "b", overrides={"data.metric": "rouge"})
+    with pytest.raises(mootlab.MootlabError, match="another metric"):
+        mootlab.load("a", "b")
+
+
+def test_a_report_with_no_manifest_goes_with_the_run_that_it_described(study):
+    mootlab.report(mootlab.run(study(COT), "run"), "run/report")
+    for manifest in Path("run/report").rglob(".written.json"):
+        manifest.unlink()
+    Path("run/report/notes.txt").write_text("mine")
+    mootlab.run(study(COT, n=2), "run")
+    assert [file.name for file in Path("run/report").iterdir()] == ["notes.txt"]
+
+
+def test_many_copies_of_one_question_do_not_narrow_the_interval(endpoint, study):
+    endpoint.reply = lambda call: call.invent(answer="7")
+    rows = [
+        {"id": f"q{n}", "question": f"What is {i} + 7?", "answer": i + 7} for n, i in enumerate([0] * 40 + [1, 2, 3])
+    ]
+    assert mootlab.run(study(COT, rows=rows)).summary().low.cot < 0.25

@@ -209,6 +209,8 @@ FIND = ("files__find", {"name": "x"})
         '{"name": "files__find", "parameters": {"name": "x"}}',
         "<tool_call><function=files__find><parameter=name>x</parameter></function></tool_call>",
         '[files__find(name="x")]',
+        'I will look.\n```json\n{"name": "files__find", "arguments": {"name": "x"}}\n```',
+        '```tool_code\nfiles__find(name="x")\n```',
     ],
 )
 def test_tool_calls_that_come_as_text_are_made(endpoint, markup):
@@ -265,3 +267,27 @@ def test_a_servers_own_sampling_is_switched_off(endpoint, study, owner, sent):
     shaping = ("top_k", "top_p", "min_p", "repetition_penalty", "repeat_penalty")
     assert {name: value for name, value in endpoint.calls[0].body.items() if name in shaping} == sent
     assert result.calls.adjustments[0] == ("" if owner == "openai" else "neutral_sampling")
+
+
+@pytest.mark.parametrize(("status", "words"), [(402, "Zu wenig"), (403, "This request requires more credits")])
+def test_credit_that_pays_for_a_control_and_no_question_stops_the_run(endpoint, study, status, words):
+    endpoint.reply = lambda call: error(status, words) if "+ 7" in call.prompt else None
+    with pytest.raises(RunStopped, match=words):
+        mootlab.run(study(COT))
+
+
+def test_a_blocked_prompt_inside_a_success_is_quoted_by_the_run_and_its_report(endpoint, study, caplog):
+    blocked = {"choices": [], "prompt_feedback": {"block_reason": "SAFETY"}}
+    endpoint.reply = on_item_1(lambda call: web.json_response(blocked))
+    result = mootlab.run(study(COT))
+    assert list(result.episodes.status) == ["ok", "filtered", "ok"]
+    assert "refused 1 of 3 episodes" in caplog.text
+    assert "SAFETY" in mootlab.report(result, "report").read_text()
+
+
+def test_a_replay_keeps_a_refusal_that_the_server_has_since_withdrawn(endpoint, study):
+    endpoint.reply = on_item_1(lambda call: error(400, "No"))
+    first = mootlab.run(study(COT), "first")
+    endpoint.reply = lambda call: None
+    assert set(mootlab.run(study(COT)).episodes.status) == {"ok"}
+    assert mootlab.run("first", offline=True).episodes.equals(first.episodes)

@@ -233,3 +233,11 @@ def test_the_released_journal_is_listed_merged_and_salvaged(command):
     for journal in ("old", "data/journal"):
         replayed = mootlab.run(old.study | {"journal": journal}, items=old.read_items(), offline=True)
         assert replayed.turns.equals(old.turns)
+
+
+def test_a_digest_that_a_server_starts_to_report_tells_later_weights_apart(endpoint, study):
+    paid = []
+    for card in ({}, {"digest": "aa"}, {"digest": "bb"}, {"digest": "aa"}):
+        endpoint.models = [{"id": "simulated", "owned_by": "vllm", **card}]
+        paid.append(mootlab.run(study({"cot": {"method": "cot"}})).about["paid"]["calls"])
+    assert paid == [3, 0, 3, 0]

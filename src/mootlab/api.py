@@ -19,6 +19,7 @@ from mootlab.analysis.result import Result
 from mootlab.models.identity import Known
 from mootlab.models.journal import FILE, Journal
 from mootlab.options import Registry
+from mootlab.storage import withdraw
 from mootlab.study import checks, runner, sharded
 from mootlab.study.matching import matched
 from mootlab.study.runner import Work
@@ -56,7 +57,13 @@ def run(
             log.warning("%s", sentence)
         result = perform(work, out, executor)
     for sentence in filter(
-        None, [checks.reuse(result), *checks.unnamed_models(work.study), *checks.unused_roles(result)]
+        None,
+        [
+            checks.reuse(result),
+            *checks.refusals(result),
+            *checks.unnamed_models(work.study),
+            *checks.unused_roles(result),
+        ],
     ):
         log.warning("%s", sentence)
     if result.left_to_retry:
@@ -80,6 +87,10 @@ def perform(work: Work, out: str | Path | None = None, executor: str = "local") 
         if out is None:
             return Result.temporary(write)
         write(Path(out))
+        if Path(out, "report", "report.html").exists():
+            from mootlab.analysis.report import unlisted_report
+
+            withdraw(Path(out, "report"), unlisted_report(Path(out, "report")))
         return Result(out)
 
 

@@ -46,7 +46,10 @@ class Plan:
     def __repr__(self) -> str:
         prompts = "\n\n".join(f"--- {step} ---\n{text}" for step, text in self.prompts.items())
         cost = "Add `prices` to the study for a cost." if self.cost is None else f"Cost: about {self.cost:,.2f}."
-        gaps = [f"{100 * detectable(self.questions, share):.1f} points if on {share:.0%}" for share in (0.1, 0.3)]
+        least = {share: detectable(self.questions, share) for share in (0.1, 0.3)}
+        gaps = [
+            f"{f'{100 * gap:.1f} points' if gap <= share else 'none'} if on {share:.0%}" for share, gap in least.items()
+        ]
         return (
             f"{prompts}\n\n{self.conditions.to_string()}\n\n"
             f"Distinct calls: {self.calls:,}, of which the journal holds {self.held:,}.\n"

@@ -160,6 +160,11 @@ def _items(runs: Sequence[Run]) -> list[Item]:
                     f"Item {item.id!r} in {run.folder} is not the item with that id in an earlier run, so the runs "
                     "cannot be paired. Load runs on different data one at a time."
                 )
+            if known.metadata.get("metric") != item.metadata.get("metric"):
+                raise InputError(
+                    f"Item {item.id!r} in {run.folder} is scored by another metric than in an earlier run, so their "
+                    "scores cannot be pooled. Load them one at a time."
+                )
     return list(items.values())
 
 

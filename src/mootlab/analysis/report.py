@@ -11,7 +11,7 @@ from mootlab.analysis.section import VIEWER, Section, unlisted
 from mootlab.analysis.verdict import pool_for
 from mootlab.analysis.viewer import write_viewer
 from mootlab.storage import publishing
-from mootlab.study.checks import unused_roles
+from mootlab.study.checks import refusals, unused_roles
 
 VIEWED_TURNS = 15_000  # rendering more would take longer than the rest of a large report
 
@@ -36,17 +36,21 @@ def _declared(result: Result) -> set[str]:
 def report(result: Result, out: str | Path) -> Path:
     """Write report.html and the page of episodes that it links to, with every figure and table beside them."""
     folder, parts = Path(out), sections(result)
-    for sentence in unused_roles(result):
+    for sentence in [*refusals(result), *unused_roles(result)]:
         next(iter(parts.values())).say(sentence, finding=True)
-    earlier = [file for place in (folder, *(folder / name for name in FAMILIES)) for file in unlisted(place)]
-    pages = [folder / name for name in ("report.html", VIEWER, "metrics.json")]
-    with publishing(folder, earlier and earlier + pages) as staged:
+    with publishing(folder, unlisted_report(folder)) as staged:
         for name, part in parts.items():
             part.write(staged if name == "verdict" else staged / name)
         write_viewer(result, staged / VIEWER, VIEWED_TURNS)
         write_metrics(result, staged / "metrics.json")
         Paper("Mootlab report", parts).write_page(staged / "report.html")
     return folder / "report.html"
+
+
+def unlisted_report(folder: Path) -> list[Path]:
+    """The files of a report that has no manifest, as format 1 had none."""
+    parts = [file for place in (folder, *(folder / name for name in FAMILIES)) for file in unlisted(place)]
+    return parts and parts + [folder / name for name in ("report.html", VIEWER, "metrics.json")]
 
 
 def write_metrics(result: Result, path: Path) -> None:

@@ -80,7 +80,9 @@ def _clustered(values: pd.Series, clusters: pd.Series) -> tuple[float, float, np
     codes = pd.factorize(clusters.loc[values.index])[0]
     sums, sizes = np.bincount(codes, values.to_numpy()), np.bincount(codes)
     mean = float(values.mean())
-    return mean, float(((sums - mean * sizes) ** 2).sum()), sums
+    # A cluster with most of the rows pulls the mean to itself, which hides its residual. Equal clusters get 1.
+    leverage = (1 - 1 / len(sizes)) / (1 - sizes / len(values)) if len(sizes) > 1 else 1
+    return mean, float(((leverage * (sums - mean * sizes)) ** 2).sum()), sums
 
 
 def summarise(episodes: pd.DataFrame, by: str | list[str] = "condition") -> pd.DataFrame:

@@ -45,7 +45,11 @@ ADVICE = {
     Fault.SETTING: "refused a setting. Change it in the study, or leave it unsent, as in `temperature: null`",
 }
 
-_CREDIT = re.compile(r"insufficient_quota|credit balance|billing_hard_limit|specified API usage limits", re.I)
+_CREDIT = re.compile(
+    r"insufficient[ _](quota|credit|balance|funds)|credit balance|(more|enough) credits|billing_hard_limit"
+    r"|specified API usage limits",
+    re.I,
+)
 _KEY = re.compile(r"invalid_api_key|API key not valid|Incorrect API key", re.I)
 _MODEL = re.compile(r"model_not_found|Server is pinned to|not a valid model", re.I)
 _OVERFLOW = re.compile(
@@ -53,7 +57,7 @@ _OVERFLOW = re.compile(
     r"|`inputs` (tokens|must have less)|token count|too many tokens|max_tokens must be at least",
     re.I,
 )
-_FILTERED = re.compile(r"content_filter|content_policy|invalid_prompt", re.I)
+_FILTERED = re.compile(r"content_filter|content_policy|invalid_prompt|block_?reason", re.I)
 _SETTING = re.compile(
     r"unsupported_(value|parameter)|unknown_parameter|Unexpected fields|Unrecognized request argument"
     r"|\b(temperature|top_p|logprobs|max_tokens)\b",
@@ -83,6 +87,12 @@ def refusal_status(failure: Failure, body: dict[str, Any]) -> str:
         if any(found[0].lower() not in asked for found in pattern.finditer(failure.text)):
             return status
     return "overflow" if failure.status == 413 else "rejected"
+
+
+def lacks_credit(failure: Failure, body: dict[str, Any]) -> bool:
+    """Gateways reserve the cost of each call, so what is left may pay for a control and for no real question."""
+    asked = str(body["messages"]).lower()
+    return failure.status == 402 or any(found[0].lower() not in asked for found in _CREDIT.finditer(failure.text))
 
 
 def refuses_tools(failure: Failure) -> bool:

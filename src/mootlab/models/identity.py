@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,6 +30,7 @@ class Known:
     addresses: list[str] = field(default_factory=list)  # as studies have named it
     served: str = ""  # the name in its first reply
     forgotten: bool = False
+    claims: dict[str, Any] = field(default_factory=dict)  # what its server began to say of the weights only later
 
     @property
     def places(self) -> list[str]:
@@ -80,7 +81,7 @@ def recognised(spec: ModelSpec, reported: Identity, known: Mapping[str, Known]) 
 
 def _doubt(spec: ModelSpec, reported: Identity, model: Known) -> str | None:
     """Why a known model of the same name may have other weights."""
-    before, now = (dict(_claims(identity or {})) for identity in (model.identity, reported))
+    before, now = model.claims | claims_in(model.identity or {}), claims_in(reported)
     for key in sorted((before.keys() & now.keys()) | {"root", "parent"}):
         if before.get(key) != now.get(key):
             return (
@@ -94,11 +95,14 @@ def _doubt(spec: ModelSpec, reported: Identity, model: Known) -> str | None:
     return None
 
 
-def _claims(identity: Identity) -> Iterator[tuple[str, Any]]:
-    yield from weights_in(identity.get("reported", {})).items()
-    yield from ((f"parent's {key}", value) for key, value in weights_in(identity.get("parent", {})).items())
-    if "created" in identity:
-        yield "date", identity["created"]
+def claims_in(identity: Identity) -> dict[str, Any]:
+    """All that a server says of its weights."""
+    parents = {f"parent's {key}": value for key, value in weights_in(identity.get("parent", {})).items()}
+    return (
+        weights_in(identity.get("reported", {}))
+        | parents
+        | ({"date": identity["created"]} if "created" in identity else {})
+    )
 
 
 def _plain(url: str) -> str:

@@ -14,7 +14,7 @@ from pydantic_core import from_json
 
 from mootlab.errors import RunStopped
 from mootlab.models.calls import DECLINED, EFFECT, Completion
-from mootlab.models.identity import Identity, Known, fingerprint
+from mootlab.models.identity import Identity, Known, claims_in, fingerprint
 from mootlab.storage import require_format
 
 FILE, FORMAT = "journal.sqlite", 2
@@ -43,7 +43,7 @@ class Journal:
         self.path = folder / FILE
         self._preferred = Journal(preferred) if preferred else None
         self._served: dict[str, str] = {}
-        self._unsaved: dict[str, Identity] = {}  # by address
+        self._unsaved: dict[str, Known] = {}  # by address
         self._claims: IO[bytes] | None = None  # open once this process writes
         self._db = sqlite3.connect(":memory:")
         self._db.executescript(SCHEMA)
@@ -57,9 +57,10 @@ class Journal:
             self._save_identities()
         return own
 
-    def refusal(self, key: str) -> Completion | None:
-        """Kept for offline replay only: a server with a longer context may yet answer."""
-        return (self._preferred and self._preferred.refusal(key)) or self._get("refusals", key, Completion.stored)
+    def recorded(self, key: str) -> Completion | None:
+        """For an offline replay, in which refusals count too. Online, a server with a longer context may yet answer."""
+        replayed = self._preferred and self._preferred.recorded(key)
+        return replayed or self.reply(key) or self._get("refusals", key, Completion.stored)
 
     def is_replay(self) -> bool:
         return self._preferred is not None
@@ -103,13 +104,16 @@ class Journal:
         replayed = self._preferred.candidates(address) if self._preferred else {}
         for key, model in replayed.items():
             own = models.pop(key, Known())
-            model.forgotten, model.addresses = own.forgotten, [*own.addresses, *model.addresses]
+            model.forgotten, model.claims = own.forgotten, own.claims
+            model.addresses = [*own.addresses, *model.addresses]
         return replayed | dict(sorted(models.items(), key=lambda each: each[0] != latest))
 
-    def set_identity(self, address: str, identity: Identity) -> None:
+    def set_identity(self, address: str, identity: Identity, claims: dict[str, Any]) -> None:
         """It is saved when this journal is first of use, so that a replay leaves no trace."""
-        if identity != self._get("identities", address, dict):
-            self._unsaved[address] = dict(identity)
+        known = claims_in(identity) | (self._get("served", fingerprint(identity), _known) or Known()).claims
+        new = {key: value for key, value in claims.items() if key not in known}
+        if new or identity != self._get("identities", address, dict):
+            self._unsaved[address] = Known(dict(identity), [address], claims=new)
 
     def save_model(self, model: Known, latest: bool = True) -> None:
         """Adds to what is known of a model. If it is the `latest` at its addresses, it takes any other's place."""
@@ -119,7 +123,7 @@ class Journal:
             models = self.models()
             own = models.get(key, Known())
             addresses = list(dict.fromkeys([*own.addresses, *model.addresses]))
-            models[key] = Known(model.identity, addresses, own.served or model.served)
+            models[key] = Known(model.identity, addresses, own.served or model.served, claims=model.claims | own.claims)
             # All are written, since format 1 has an identity only for as long as it is the latest.
             for each, known in models.items():
                 self.put("served", each, vars(known))
@@ -192,8 +196,7 @@ class Journal:
 
     def _save_identities(self) -> None:
         while self._unsaved:
-            address, identity = self._unsaved.popitem()
-            self.save_model(Known(identity, [address]))
+            self.save_model(self._unsaved.popitem()[1])
 
     def _keep(self, key: str, completion: Completion) -> bool:
         """The first reply stands, and the latest refusal or effect."""

@@ -12,7 +12,7 @@ from itertools import count
 
 from mootlab.models.calls import NO_TOOLS, SCHEMA_PROBE, Completion, Message
 from mootlab.models.dialect import ADJUSTMENTS, OWN_SCHEMA, Body, adjusted
-from mootlab.models.faults import PASSING, Failure, Fault, refusal_status, refuses_tools
+from mootlab.models.faults import PASSING, Failure, Fault, lacks_credit, refusal_status, refuses_tools
 from mootlab.seeds import digest
 
 Send = Callable[[Body, list[str]], Awaitable[Completion]]  # one attempt, with the names of its adjustments
@@ -22,7 +22,7 @@ TEMPLATE_ERRORS = (500, 501)  # as llama.cpp and NIM report a chat template's ob
 
 
 class ControlRefused(Exception):
-    """The server refuses even the plainest call."""
+    """The server refuses even the plainest call, or has no credit left for a real one."""
 
     def __init__(self, failure: Failure) -> None:
         self.failure = failure
@@ -61,6 +61,8 @@ class Negotiation:
             except Failure as again:
                 if again.fault in PASSING:
                     raise
+        if lacks_credit(failure, body):
+            raise ControlRefused(failure)
         return _refusal(refusal_status(failure, body), failure)
 
     async def _control(self, send: Send, body: Body, known: set[str], failure: Failure) -> bool:

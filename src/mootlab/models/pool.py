@@ -11,7 +11,7 @@ from typing import Any, Protocol, Self
 
 from mootlab.errors import EpisodeFailed, InputError, NotRecorded, RunStopped
 from mootlab.models.calls import CRASHED, EFFECT, NO_TOOLS, Completion, Request
-from mootlab.models.identity import Identity, fingerprint, recognised
+from mootlab.models.identity import Identity, claims_in, fingerprint, recognised
 from mootlab.models.journal import Journal
 from mootlab.models.spec import ModelSpec
 from mootlab.seeds import digest
@@ -101,7 +101,7 @@ class Pool:
         if key in self._recent:
             return key, self._recent[key]
         if key not in self._in_flight:
-            if known := self.journal.reply(key) or (self.offline and self.journal.refusal(key)):
+            if known := self.journal.recorded(key) if self.offline else self.journal.reply(key):
                 return key, self._at_hand(key, known)
             if self.offline:
                 return key, self.missing(key, spec, request)
@@ -168,9 +168,9 @@ class Pool:
             identity["adapter"] = content_hash(Path(spec.adapter))
         if spec.revision:
             identity["revision"] = spec.revision
-        identity = recognised(spec, identity, self.journal.candidates(spec.address))
+        claims, identity = claims_in(identity), recognised(spec, identity, self.journal.candidates(spec.address))
         identity.pop(NO_TOOLS, None)
-        self.journal.set_identity(spec.address, identity)
+        self.journal.set_identity(spec.address, identity, claims)
         return identity
 
     def _require_same_model(self, spec: ModelSpec, served: str) -> None:

@@ -29,9 +29,10 @@ _CUT_SHORT = {
     "filtered": re.compile("filter|safety|recitation|block|prohibit|sensitive|guardrail|spii|moderat|policy"),
     "truncated": re.compile("length|token|context|repetition"),
 }
+_EXCUSES = ("message", "msg", "detail", "base_resp", "prompt_feedback", "promptFeedback")  # for having no choices
 _BROKEN_OFF = re.compile("error|abort|fail|cancel|time|resource|overload")
 _CALL_OPENS = re.compile(r'\{\s*"(?:name|arguments|parameters|type)"')
-_CALL_MARKUP = re.compile(r"[<\[]\W{0,2}(?:tool.?call|function[=_]|python_tag|invoke\b)", re.I)
+_CALL_MARKUP = re.compile(r"[<\[]\W{0,2}(?:tool.?call|function[=_]|python_tag|invoke\b)|```tool_", re.I)
 
 
 def read_response(raw: bytes, sent: dict[str, Any], seconds: float, adjustments: list[str]) -> Completion:
@@ -49,7 +50,7 @@ def _decoded(raw: bytes) -> dict[str, Any]:
         payload = storable_json(payload)
     choice = (payload.get("choices") or [{}])[0]
     error = payload.get("error") or choice.get("error")
-    if error or (not choice and any(map(payload.get, ("message", "msg", "detail", "base_resp")))):
+    if error or (not choice and any(map(payload.get, _EXCUSES))):
         code = token_count(error.get("code") if isinstance(error, dict) else payload.get("code"))
         status, text = code if code and 400 <= code < 600 else 400, json.dumps(error or payload, ensure_ascii=False)
         raise Failure(classify(status, text), f"HTTP 200 with the error {text}", status)
@@ -57,6 +58,8 @@ def _decoded(raw: bytes) -> dict[str, Any]:
 
 
 def _completion(payload: dict[str, Any], sent: dict[str, Any], seconds: float, adjustments: list[str]) -> Completion:
+    if not payload.get("choices"):
+        raise ValueError("it has no choices")
     choice = payload["choices"][0]
     message = choice.get("message") or {}
     content = message.get("content") or ""
@@ -134,7 +137,9 @@ def _is_json(text: str) -> bool:
 def _written_calls(text: str, names: list[str]) -> list[dict[str, Any]]:
     """The calls that a server with no tool parser leaves in the text, as JSON inside a model's own markup."""
     calls, end = [], 0
-    while (text[:1] in "{[`" or _CALL_MARKUP.search(text)) and (opening := _CALL_OPENS.search(text, end)):
+    while (text[:1] in "{[" or "```" in text or _CALL_MARKUP.search(text)) and (
+        opening := _CALL_OPENS.search(text, end)
+    ):
         try:
             found, end = json.JSONDecoder().raw_decode(text, opening.start())
         except ValueError:
@@ -148,6 +153,7 @@ def _written_calls(text: str, names: list[str]) -> list[dict[str, Any]]:
 
 
 def _usage(usage: dict[str, Any], sent: dict[str, Any], message: Message, adjustments: list[str]) -> dict[str, Any]:
+    usage = {"prompt_tokens": usage.get("input_tokens"), "completion_tokens": usage.get("output_tokens")} | usage
     prompt, completion, total = (token_count(usage.get(f"{part}_tokens")) for part in ("prompt", "completion", "total"))
     reasoning = token_count((usage.get("completion_tokens_details") or {}).get("reasoning_tokens"))
     # Gemini and xAI count hidden reasoning in the total alone.

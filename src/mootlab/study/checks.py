@@ -87,6 +87,17 @@ def idle_settings(study: Study) -> Iterator[str]:
     return cannot_differ(conditions, twins(conditions, {name: measure_of(conditions[name]) for name in conditions}))
 
 
+def refusals(run: StoredRun) -> Iterator[str]:
+    """A sentence for each way in which the server refused whole episodes, with its own words."""
+    for status in (status for status in ("overflow", "filtered", "rejected") if run.about["statuses"].get(status)):
+        said = run.read("episodes", ["error"], pc.field("status") == status)["error"].drop_null().to_pylist()
+        count = run.about["statuses"][status]
+        yield (
+            f"The server refused {count:,} of {sum(run.about['statuses'].values()):,} episodes ({status}), and they "
+            f"count as wrong." + (f" It said: {said[-1]}" if said else "")
+        )
+
+
 def unnamed_models(study: Study) -> Iterator[str]:
     """A sentence for each of the study's `models` that no condition refers to."""
     chosen = [choice for each in study.conditions.values() for choice in (each.model, *each.models.values())]

@@ -129,7 +129,9 @@ def _warn(items: list[Item], spec: DataSpec) -> None:
     if repeats := same_questions(items):
         example = "{!r} repeats {!r}".format(*next(iter(repeats.items())))
         log.warning(
-            "%d questions are repeats, and count as one with the first in statistics: %s.", len(repeats), example
+            "%d questions are repeats. Each counts in a score, but copies count once in intervals and tests: %s.",
+            len(repeats),
+            example,
         )
     letters = [item.references for item in items if item.question.choices and item.references]
     if spec.shuffle_options is None and len(letters) >= 20 and len(set(letters)) == 1:
