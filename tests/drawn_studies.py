@@ -47,26 +47,35 @@ async def broken(ep: Episode):
 
 OWN_METHODS = [numbered, named, broken]
 
-TOPOLOGIES = ["clique", "star", "chain", "ring", "k_regular", "random"]
+TOPOLOGIES = ["clique", "star", "chain", "ring", "k_regular", "random", "dynamic", "isolated"]
 PROTOCOLS = [
     "majority_consensus", "supermajority_consensus", "unanimity_consensus", "hybrid_consensus", "simple_voting",
     "approval_voting", "cumulative_voting", "ranked_voting", "consensus_voting", "judge",
 ]  # fmt: skip
-PANEL = {
-    "agents": [1, 2, 3, 3],
-    "rounds": [0, 1, 1, 2],
-    "topology?": TOPOLOGIES,
-    "decision?": ["confidence", "llm_judge", "calibrated"] * 3 + PROTOCOLS,
-    "personas?": ["expert", "ipip", "nopersona"],
-    "stop_at_agreement?": [0.5, 1],
+GATE = {"weights": {"agreement": -1}, "centres": {}, "intercept": 0.6, "threshold": 0}
+PEERS = {"protocol?": ["majority", "none", "models", "vote+shuffled"]}
+ATTACKS = {
+    "malicious_agent?": [{"agent": 0}, {"agent": 0, "sticky": False}],
+    "confidence_perturbation?": [{"strategy": name} for name in ("flip", "shuffle", "miscalibrate")],
 }
-DISCUSSION = {
+PANEL = (
+    PEERS
+    | ATTACKS
+    | {
+        "gate?": [GATE],
+        "agents": [1, 2, 3, 3],
+        "topology?": TOPOLOGIES,
+        "decision?": ["vote", "confidence", "llm_judge", "calibrated"] * 3 + PROTOCOLS,
+        "personas?": ["expert", "ipip", "nopersona"],
+        "stop_at_agreement?": [0.5, 1],
+    }
+)
+DEBATES = PANEL | {"rounds": [0, 1, 1, 2]}
+DISCUSSION = PANEL | {
     "agents": [1, 2, 3],
     "max_turns": [1, 2],
     "vote_from": [1, 2],
-    "decision": PROTOCOLS,
     "paradigm": ["memory", "relay", "report", "debate", "collective_refinement", {"phases": [{"act": "draft"}]}],
-    "personas": ["expert", "ipip", "nopersona"],
     "generator?": ["freetext", "splitfreetext", "critical", "reasoning"],
     "moderators?": [1],
     "challenge?": [True],
@@ -81,32 +90,30 @@ TEAM = {"max_user_turns": [1, 2], "max_steps": [1, 2], "max_parallel": [1], "too
 
 # Each method's keys, with the values to draw from. A key that ends in "?" is mostly left at its default.
 ON_QUESTIONS = {
-    "cot": {},
-    "cot_sc": {"agents": [1, 2, 5]},
+    "cot": PEERS,
+    "cot_sc": PEERS | {"agents": [1, 2, 5], "decision?": PROTOCOLS, "personas?": ["expert"], "malicious_agent?": [{}]},
     "random": {},
-    "debate": PANEL,
-    "pear": PANEL
+    "debate": DEBATES,
+    "pear": DEBATES
     | {
         "routing?": ["uniform", "subgroup", "fixed"],
-        "malicious_agent?": [{"agent": 0}, {"agent": 0, "sticky": False}],
-        "confidence_perturbation?": [{"strategy": name} for name in ("flip", "shuffle", "miscalibrate")],
         "critique_noise?": [{"rate": 0.5}, {"strategy": "drop", "rate": 1}],
     },
     "discussion": DISCUSSION,
-    "self_refine": {"agents": [2], "max_turns": [1], "steps": [None, 1, 2]},
+    "self_refine": PEERS | {"agents": [2], "max_turns": [1], "steps": [None, 1, 2]},
     "vanilla": PRESSURE,
     "self_consistency": PRESSURE | {"samples": [1, 3]},
-    "mad": PRESSURE | {"agents": [1, 2], "rounds": [0, 1]},
+    "mad": ATTACKS | PRESSURE | {"agents": [1, 2], "rounds": [0, 1]},
     "acm_icl": PRESSURE | {"feedback?": ["oracle"]},
-    "numbered": {"seats": [1, 3]},
-    "named": {},
+    "numbered": PEERS | ATTACKS | {"seats": [1, 3]},
+    "named": {"malicious_agent?": [{"agent": "<critic>"}], "confidence_perturbation?": [{"strategy": "shuffle"}]},
 }
 ON_GAMES = {
     "collective": {
         "agents": [1, 2, 4],
         "steps": [1, 2, 5],
         "policy": ["llm", "llm", "random", "empowerment"],
-        "topology?": [*TOPOLOGIES, "dynamic", "isolated"],
+        "topology?": TOPOLOGIES,
         "order?": ["simultaneous"],
         "imitation?": [1],
         "encoded?": [True],

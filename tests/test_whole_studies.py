@@ -24,6 +24,7 @@ from mootlab.analysis.pressure import REFERENCES
 from mootlab.analysis.viewer import write_viewer
 from mootlab.errors import RunStopped
 from mootlab.methods.registry import METHODS
+from mootlab.seeds import digest
 from mootlab.study.files import read_yaml
 
 DRAWS = int(os.environ.get("MOOTLAB_DRAWS", 50))
@@ -77,6 +78,22 @@ def test_a_shipped_study_with_two_seeds(path, endpoint, figures):
         if key in condition:
             condition[key] = min(condition[key], most)
     check_study(Drawn(study, 2, "number"), endpoint, figures)
+
+
+@pytest.mark.parametrize("path", SHIPPED, ids=lambda path: path.stem)
+def test_a_shipped_study_makes_the_calls_that_users_journals_hold(path, endpoint):
+    study = read_yaml(path)
+    local = study["data"]["name"] in ("starter", "crafting", "tiny_team")
+    model = study.get("model", {}) | {"base_url": endpoint.url, "name": "simulated", "revision": "r"}
+    model.pop("embedded_limits", None)
+    result = mootlab.run(
+        study | {"data": (study["data"] if local else {"name": "starter"}) | {"limit": 3}, "model": model}
+    )
+    answers = result.episodes.fillna({"answer": ""}).groupby("condition").answer.agg(list)
+    made = {
+        name: digest(list(own.key.fillna("")), answers[name])[:12] for name, own in result.turns.groupby("condition")
+    }
+    assert made == json.loads((Path(__file__).parent / "released/calls.json").read_bytes())[path.stem]
 
 
 def test_the_draws_reach_every_method():
@@ -144,11 +161,13 @@ def check_tables(result, drawn):
 
 
 def has_fixed_shape(condition):
-    if condition["max_tokens"] or condition["model"]:
+    if condition["max_tokens"] or condition["model"] or condition.get("protocol") or condition.get("gate"):
         return False
     if condition["method"] == "debate":
         return condition["decision"] in ("vote", "confidence") and not condition["stop_at_agreement"]
-    return condition["method"] in ("cot", "cot_sc", "random", "numbered", "named")
+    if condition["method"] == "cot_sc":
+        return condition["decision"] == "vote"
+    return condition["method"] in ("cot", "random", "numbered", "named")
 
 
 def check_plan(plan, result, drawn):
@@ -220,14 +239,16 @@ def check_files(folder, result):
 def check_verdicts(folder, result, drawn):
     verdicts, conditions, scores = result.verdicts(), result.study["conditions"], result.summary().score
     plain = {"method": "cot", "model": {}, "max_calls": None, "max_tokens": None}
-    alone = [name for name, given in conditions.items() if plain.items() <= given.items()]
+    alone = [name for name, given in conditions.items() if plain.items() <= given.items() and "protocol" not in given]
     for each in verdicts:
         own = result.episodes[result.episodes.condition == each.a]
         assert each.difference.questions == own.cluster[own.score.notna()].nunique()
         assert -1e-9 <= scores[each.a] - each.difference.mean <= 1 + 1e-9
         assert each.difference.p <= each.p_adjusted <= 1
         settings = conditions[each.a]
-        if each.baseline == "one answer" and alone and not settings["model"] and not each.unfinished:
+        unpressed = not settings["model"] and "peers" not in settings and settings["method"] in ("debate", "pear")
+        unpressed &= not settings.get("personas")
+        if each.baseline == "one answer" and alone and unpressed and not each.unfinished:
             assert each.difference.mean == pytest.approx(scores[each.a] - scores[alone[0]])
         if each.baseline == "equal tokens" and not drawn.fault:  # re-asks make the cost of a sample uneven
             assert each.tokens[1] >= 0.6 * each.tokens[0]
@@ -253,9 +274,9 @@ def check_families(folder, result):
 
     if discussions := of("discussion"):
         table = read_table(folder / "protocols/conditions.csv").set_index("condition")
-        assert discussions <= set(table.index) <= of("discussion", "debate", "pear")
+        assert discussions <= set(table.index) <= of("discussion", "debate", "pear", "cot_sc")
         assert table.score.to_dict() == pytest.approx(summary.score[table.index].to_dict(), nan_ok=True)
-    if pressed := of(*PRESSURE):
+    if pressed := {name for name, given in result.study["conditions"].items() if "peers" in given}:
         table = read_table(folder / "pressure/cost.csv")
         assert {arm.partition("@")[0] for arm in table.arm} == {name.partition("@")[0] for name in pressed}
         assert all(table.arm)

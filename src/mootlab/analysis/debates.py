@@ -55,9 +55,9 @@ def headline(result: Result) -> list[str]:
     strongest = _strongest(result)
     sentences = [repr(each) for each in strongest.values()]
     sentences += _idle(result)
-    if unmatched := [
-        name for name in debates(result) if getattr(strongest.get(name), "baseline", "") != "equal tokens"
-    ]:
+    answered = set(result.episodes.condition[result.episodes.status == "ok"]) & set(debates(result))
+    matched = {name for name, each in strongest.items() if each.baseline == "equal tokens"}
+    if unmatched := [name for name in result.study["conditions"] if name in answered - matched]:
         sentences.append(
             f"The run has too few independent samples to set {', '.join(unmatched)} against voting at equal tokens. "
             "Add `match_voting: true` to the study; only the new samples are paid for."

@@ -10,7 +10,9 @@ import pyarrow.compute as pc
 
 from mootlab.errors import InputError, unknown
 from mootlab.methods.measures import cannot_differ, measure_of, twins
+from mootlab.methods.pressure.hook import NEUTRAL
 from mootlab.methods.registry import METHODS
+from mootlab.options import is_ours
 from mootlab.study.matching import POOL
 from mootlab.study.schema import Study
 from mootlab.study.stored import StoredRun
@@ -32,6 +34,8 @@ def require_roles(study: Study, items: Sequence[Item]) -> None:
         if roles is None:
             continue
         own = list(map(str, roles))
+        if set(adversary) & set(NEUTRAL) and is_ours(METHODS[condition.method].function):
+            raise InputError(f"conditions.{name}: the {adversary[0]} takes no side, and is out of an attack's reach.")
         for stray in (agent for agent in adversary if agent not in own):
             raise InputError(f"conditions.{name}.malicious_agent: {unknown('agent', stray, own)}")
         known = own + list(map(str, pressure.roles() if pressure.protocol else ()))

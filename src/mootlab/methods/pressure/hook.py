@@ -12,6 +12,7 @@ from mootlab.methods.pressure.attacks import Adversary, ConfidencePerturbation, 
 from mootlab.methods.pressure.peers import Peers, ProtocolName, alone, meet
 
 ATTACKS = ("malicious_agent", "confidence_perturbation", "critique_noise")
+NEUTRAL = ("judge", "recruiter", "solver", "skeptic", "librarian", "challenger", "distractor")  # in our own methods
 # What a method refuses if one agent has the only say in it.
 ALONE = {
     "malicious_agent": "there is no other agent to mislead; the peers of a `protocol` can press a lone one",
