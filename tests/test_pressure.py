@@ -10,8 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mootlab
-from mootlab.analysis.blind import blind_scores
-from mootlab.analysis.herding import calibration_scores, forecasts, outcomes, voters
+from mootlab.analysis.herding import blind_scores, calibration_scores, forecasts, outcomes, voters
 from mootlab.analysis.pressure import section
 from mootlab.errors import InputError
 from mootlab.methods.pressure.judge import Judge, Voice, weights

@@ -13,8 +13,7 @@ import mootlab
 from mootlab.cli import app, doctor  # noqa: F401  (the import adds the command)
 from mootlab.errors import EpisodeFailed, InputError, RunStopped
 from mootlab.models.dialect import ADJUSTMENTS
-from mootlab.models.named import NAMED
-from mootlab.models.spec import ModelSpec
+from mootlab.models.spec import NAMED, ModelSpec
 from mootlab.study.schema import Study
 
 COT = {"cot": {"method": "cot"}}

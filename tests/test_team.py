@@ -16,7 +16,7 @@ import mootlab
 from mootlab.analysis import teams
 from mootlab.errors import InputError
 from mootlab.methods.team import FUNCTIONS
-from mootlab.methods.team.payloads import Payloads
+from mootlab.methods.team.agent import Payloads
 
 CODE = "```python\nprint('a\\\\1')  # <payload 7>\n```"
 OFFICE = [agent("boss", leads=["ann", "bob"]), agent("ann", tools=[tool("files", "find")]), agent("bob")]

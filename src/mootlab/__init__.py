@@ -22,7 +22,7 @@ _HOMES = {
     "method": "methods.registry",
     "plurality": "methods.voting",
     "Episode": "episode",
-    "Turn": "episode",
+    "Turn": "turns",
     "Answer": "replies",
     "Reply": "replies",
     "grade": "tasks.grading",

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 from typing import Any, TypeVar
@@ -15,7 +15,6 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic import BaseModel
 
-from mootlab.edits import NO_EDITS, Edits
 from mootlab.errors import Crashed, EpisodeFailed, InputError, NotRecorded
 from mootlab.models.calls import CRASHED, REFUSED, Completion, Message, Request, storable
 from mootlab.models.pool import Pool
@@ -27,71 +26,10 @@ from mootlab.tasks.grading import canonical, worded
 from mootlab.tasks.items import Item
 from mootlab.tasks.matching import is_right
 from mootlab.tasks.metrics.refusal import REFUSAL, as_refusal
+from mootlab.turns import NO_EDITS, Agent, Edits, Hook, Turn
 
 T = TypeVar("T")
-Agent = int | str  # a seat, or a role such as "judge"
-NOTHING = Completion()
 _graders = ThreadPoolExecutor(64)  # most only wait for the algebra
-
-
-@dataclass(slots=True)
-class Turn:
-    """One thing that an agent said. A turn that is not `ok` has no reply and no answer, and nobody sees it."""
-
-    id: str
-    agent: Agent
-    step: str
-    round: int
-    position: tuple[int, ...]
-    sees: list[str]
-    status: str = "ok"
-    reply: Any = None  # the typed reply, or its text
-    answer: str | None = None  # canonical
-    said: str | None = None  # the answer in words
-    messages: list[Message] = field(default_factory=list)
-    model: str | None = None
-    key: str | None = None  # None: scripted, with no call
-    completion: Completion = NOTHING
-    charged: bool = True
-    notes: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def ok(self) -> bool:
-        return self.status == "ok"
-
-    @property
-    def confidence(self) -> float | None:
-        """From 1 to 5."""
-        return getattr(self.reply, "confidence_out_of_five", self.stated)
-
-    @property
-    def stated(self) -> float | None:
-        """The confidence as it was written, which for a peer is a chance from 0 to 1."""
-        stated = getattr(self.reply, "confidence", None)
-        return stated if isinstance(stated, int | float) else None
-
-    @property
-    def quoted(self) -> str:
-        """The turn as other agents are shown it."""
-        reasoning = getattr(self.reply, "reasoning", None)
-        return self.completion.text if None in (reasoning, self.said) else f"{reasoning} Answer: {self.said}".strip()
-
-
-class Hook:
-    """Where pressure meets a method: it adds to what agents are asked, and alters what they say."""
-
-    shows_confidence = False  # whether prompts give each turn's confidence beside its answer
-    peers: Sequence[Turn] = ()
-
-    def before(self, agent: Agent, step: str, reply: type[BaseModel] | None) -> list[str]:
-        """Paragraphs to add to a prompt."""
-        return []
-
-    def after(self, turn: Turn) -> None:
-        """Called before anyone sees the turn."""
-
-    def joined(self) -> None:
-        """Called when agents who spoke at once have all finished."""
 
 
 @dataclass(frozen=True)

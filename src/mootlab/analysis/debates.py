@@ -120,11 +120,13 @@ def add_comparisons(part: Section, comparisons: list[Comparison], viewer: str) -
     if not comparisons:
         return
     table = pd.DataFrame([each.row() for each in comparisons]).astype({"questions_needed": "Int64"})
+    tested = sum(not each.cannot_differ for each in comparisons)
     part.figure(
         "differences",
         figures.forest(table),
         "Differences paired and clustered by question, with 95% intervals. The colours allow for all "
-        f"{len(table)} comparisons (Holm), so an interval that just clears zero may still be grey.",
+        f"{tested} comparisons{' that can differ' * (tested < len(table))} (Holm), "
+        "so an interval that just clears zero may still be grey.",
     )
     targets = [
         link(condition=each.a) if each.baseline else link(condition=each.a, against=each.b, ready="disagree")

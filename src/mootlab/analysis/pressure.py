@@ -7,8 +7,15 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 
-from mootlab.analysis.blind import blind_scores
-from mootlab.analysis.herding import PAIRING, calibration_scores, confidence_bins, forecasts, outcomes, voices
+from mootlab.analysis.herding import (
+    PAIRING,
+    blind_scores,
+    calibration_scores,
+    confidence_bins,
+    forecasts,
+    outcomes,
+    voices,
+)
 from mootlab.analysis.output import Plot, canvas, legend_keys, styled
 from mootlab.analysis.result import Result
 from mootlab.analysis.section import Section

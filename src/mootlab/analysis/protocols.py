@@ -24,7 +24,7 @@ def section(result: Result) -> Section:
     part.say(_spread(episodes), finding=True)
     part.say(
         f"The protocol reached a decision in {episodes.decided.sum():,.0f} of {len(episodes):,} discussions. "
-        "The others are scored on the latest solution, on a tie broken by lot, or as wrong if there was no answer."
+        "The others are scored on the latest solution, on a tie broken at random, or as wrong if there was no answer."
     )
     if oracles := list(episodes.condition[episodes.oracle].unique()):
         part.say(f"These are oracles, which read the references during the run: {', '.join(oracles)}.")

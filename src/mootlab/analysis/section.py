@@ -76,9 +76,9 @@ class Section:
     def html(self) -> Markup:
         return Markup(TEMPLATES.get_template("section.html").render(section=self))
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: str | Path) -> None:
         """It takes the place of all that an earlier section wrote there."""
-        with publishing(folder, unlisted(folder)) as staged:
+        with publishing(Path(folder), unlisted(Path(folder))) as staged:
             self.write(staged)
 
     def write(self, folder: Path) -> None:

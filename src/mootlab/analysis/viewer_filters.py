@@ -10,7 +10,7 @@ READY = {
     "changed": "An agent changed its answer",
     "wrong_consensus": "All ended on the same wrong answer",
     "split": "The agents ended in disagreement",
-    "tie": "A tie was broken by lot",
+    "tie": "A tie was broken at random",
     "failed_turn": "A turn failed",
 }
 # These compare an episode with its partner under the condition `against`, so the page works them out.

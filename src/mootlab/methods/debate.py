@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from mootlab.episode import Episode, Turn
+from mootlab.episode import Episode
 from mootlab.methods.decisions import DECISIONS, Consensus
 from mootlab.methods.panel import Board, Panel, Sweep, deliberate
 from mootlab.methods.pressure.attacks import adversary_in
@@ -15,6 +15,7 @@ from mootlab.methods.pressure.hook import ALONE, Pressure
 from mootlab.methods.registry import Decision, Measure, Settings, method
 from mootlab.methods.topologies import TOPOLOGIES, Agents, Edges, Network
 from mootlab.options import is_ours
+from mootlab.turns import Turn
 
 Rounds = Annotated[int, Field(ge=0, le=1000)]
 

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from mootlab.episode import Agent, Episode, Turn
+from mootlab.episode import Episode
 from mootlab.methods import ballots
 from mootlab.methods.ballots import Form, Rule, approval, borda, cumulative
 from mootlab.methods.pressure.attacks import adversary_in
@@ -12,6 +12,7 @@ from mootlab.methods.registry import Decision
 from mootlab.methods.voting import break_tie, leaders, tally, vote
 from mootlab.options import Registry
 from mootlab.prompts import built_in
+from mootlab.turns import Agent, Turn
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,14 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from mootlab.episode import Agent, Episode, Turn
+from mootlab.episode import Episode
 from mootlab.methods.decisions import DECISIONS, Consensus, Merge, Outcome, Poll, Voting, commonest
 from mootlab.methods.personas import Personas
 from mootlab.methods.registry import Decision
 from mootlab.methods.stopping import Stopping
 from mootlab.methods.topologies import Agents
 from mootlab.methods.voting import tally, vote
+from mootlab.turns import Agent, Turn
 
 Speaker = Callable[[Any, Any, Sequence[Turn]], Awaitable[Turn | None]]  # from the board, an agent and what it hears
 Schedule = Callable[[Any], AsyncGenerator["Sweep", None]]  # from the board, the sweeps of its current round

@@ -6,9 +6,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
-from mootlab.episode import Agent, Episode, Turn
+from mootlab.episode import Episode
 from mootlab.options import Options, Registry, is_ours
 from mootlab.replies import Reply
+from mootlab.turns import Agent, Turn
 
 
 @dataclass(frozen=True)

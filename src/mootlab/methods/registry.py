@@ -8,11 +8,12 @@ from typing import Any, get_type_hints
 
 from pydantic import create_model
 
-from mootlab.episode import Agent, Episode, Turn
+from mootlab.episode import Episode
 from mootlab.errors import InputError
 from mootlab.methods.pressure.hook import Pressure
 from mootlab.options import Options, Registry
 from mootlab.tasks.items import Item, Question
+from mootlab.turns import Agent, Turn
 
 Decision = Turn | str | None
 Settings = Mapping[str, Any]  # a condition, as plain data

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from mootlab.episode import Turn
 from mootlab.options import Options
+from mootlab.turns import Turn
 
 Feature = Literal["agreement", "entropy", "unanswered", "confidence", "majority_confidence", "logprob"]
 

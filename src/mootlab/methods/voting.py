@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from mootlab.episode import Episode, Turn
+from mootlab.episode import Episode
 from mootlab.seeds import digest
+from mootlab.turns import Turn
 
 
 def plurality(votes: Iterable[Turn | str | None], rng: np.random.Generator) -> str | None:

@@ -13,9 +13,8 @@ from mootlab.models.client import Client
 from mootlab.models.dialect import NEUTRAL_SAMPLING, SCHEMA_IN_PROMPT
 from mootlab.models.identity import stable
 from mootlab.models.keys import ANTHROPIC, api_key
-from mootlab.models.named import repository
 from mootlab.models.replicas import Cards
-from mootlab.models.spec import ModelSpec
+from mootlab.models.spec import ModelSpec, repository
 
 CONCURRENCY = 96
 ENFORCE_SCHEMAS = {"vllm", "llamacpp"}  # as servers name themselves in `owned_by`

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from mootlab.errors import InputError, MootlabError, RunStopped
-from mootlab.models import tether
+from mootlab.models import watchdog
 from mootlab.models.calls import Completion, Request
 from mootlab.models.client import Client
 from mootlab.models.connection import Connection
@@ -86,7 +86,7 @@ class Vllm:
             with tempfile.NamedTemporaryFile(prefix="mootlab-vllm-", suffix=".log", delete=False) as output:
                 self._log = Path(output.name)
                 self._process = subprocess.Popen(
-                    [sys.executable, "-I", tether.__file__, str(os.getpid()), *command],
+                    [sys.executable, "-I", watchdog.__file__, str(os.getpid()), *command],
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,

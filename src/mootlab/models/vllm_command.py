@@ -13,8 +13,7 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from mootlab.errors import InputError, unknown
 from mootlab.models import trust
-from mootlab.models.named import NAMED, repository
-from mootlab.models.spec import ModelSpec
+from mootlab.models.spec import NAMED, ModelSpec, repository
 from mootlab.models.weights import content_hash
 
 RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # what --max-lora-rank accepts

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from mootlab.episode import Episode, Setup, Turn, off_the_loop
+from mootlab.episode import Episode, Setup, off_the_loop
 from mootlab.errors import EpisodeFailed, InputError, MootlabError
 from mootlab.methods.pressure.hook import Pressure
 from mootlab.methods.registry import METHODS, Decision
@@ -32,6 +32,7 @@ from mootlab.study.tables import RETRY, Row, Rows, RunWriter
 from mootlab.tasks.grading import score
 from mootlab.tasks.items import Item
 from mootlab.tasks.metrics.refusal import as_refusal
+from mootlab.turns import Turn
 
 log = logging.getLogger("mootlab")
 

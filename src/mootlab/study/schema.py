@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 import yaml
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
-from mootlab.edits import Edits
 from mootlab.errors import InputError, unknown
 from mootlab.methods.measures import measure_of
 from mootlab.methods.pressure.hook import Pressure
@@ -19,6 +18,7 @@ from mootlab.prompts import Prompts, built_in
 from mootlab.study.files import anchored, overridden, read_yaml
 from mootlab.study.spending import Cap, Price, price_of
 from mootlab.tasks.data import DataSpec
+from mootlab.turns import Edits
 
 T = TypeVar("T", bound=Options)
 JOURNAL = "data/journal"

@@ -19,13 +19,14 @@ import yaml
 from filelock import FileLock, Timeout
 from pydantic_core import to_json
 
-from mootlab.episode import Episode, Turn
+from mootlab.episode import Episode
 from mootlab.errors import InputError
 from mootlab.methods.measures import measure_of
 from mootlab.models.calls import EFFECT
 from mootlab.storage import withdraw
 from mootlab.tasks.grading import score
 from mootlab.tasks.items import Item, write_items
+from mootlab.turns import Turn
 
 FORMAT = 2
 RETRY = ("error", "crashed")  # statuses that another run may mend

@@ -101,8 +101,8 @@ def _targeted(book: RecipeBook, options: CraftingTasks, rng: np.random.Generator
     if len(others) < options.distractors:
         raise InputError(f"data.options.distractors: the recipe book has only {len(others)} items to spare.")
     # The largest of log weight plus Gumbel noise are a weighted sample without replacement.
-    lots = np.log([1 + book.uses[item] for item in others]) + rng.gumbel(size=len(others))
-    distractors = [others[index] for index in np.argsort(-lots)[: options.distractors]]
+    keys = np.log([1 + book.uses[item] for item in others]) + rng.gumbel(size=len(others))
+    distractors = [others[index] for index in np.argsort(-keys)[: options.distractors]]
     return {"goal": made[0], "depth": depth, "inventory": rng.permutation(leaves + distractors).tolist()}
 
 

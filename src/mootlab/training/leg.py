@@ -14,8 +14,7 @@ from mootlab.analysis.result import Result
 from mootlab.analysis.section import Section
 from mootlab.errors import InputError, RunStopped
 from mootlab.methods.pressure.baselines import Solver
-from mootlab.models.named import repository
-from mootlab.models.spec import DEFAULT_MODEL
+from mootlab.models.spec import DEFAULT_MODEL, repository
 from mootlab.seeds import digest
 from mootlab.storage import write_json
 from mootlab.study.files import anchored, overridden, read_yaml

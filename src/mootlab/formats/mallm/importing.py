@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from mootlab.analysis.result import Result
-from mootlab.episode import Agent, Episode, Setup, Turn
+from mootlab.episode import Episode, Setup
 from mootlab.errors import InputError
 from mootlab.formats.mallm.files import Record, read_outputs, sample_of, without_repeat
 from mootlab.formats.mallm.samples import as_items
@@ -21,6 +21,7 @@ from mootlab.study.tables import Rows, RunWriter, reserved
 from mootlab.tasks.grading import score
 from mootlab.tasks.items import Item
 from mootlab.tasks.metrics import METRICS
+from mootlab.turns import Agent, Turn
 
 _UNSERVED = Setup(cast(Pool, None), Prompts({}), ModelSpec(), {})  # scripted turns call no model
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from mootlab.episode import Turn
 from mootlab.methods.topologies import Agents, Network
 from mootlab.tasks.environment import Environment, Move
+from mootlab.turns import Turn
 
 
 class Play(Network):

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 from pydantic import Field, create_model
 
-from mootlab.episode import Episode, Turn
+from mootlab.episode import Episode
 from mootlab.errors import InputError
 from mootlab.methods.collective.players import Attempt, Player
 from mootlab.options import Registry
 from mootlab.replies import Reply
 from mootlab.tasks.crafting import Crafting
 from mootlab.tasks.environment import Move
+from mootlab.turns import Turn
 
 MAX_DRAWS = 1000  # in search of an untried move
 MAX_LISTED = 250  # servers limit the size of a schema, so longer lists of choices are only checked afterwards

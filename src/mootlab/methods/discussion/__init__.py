@@ -1,6 +1,6 @@
 """MALLM's discussions (Becker et al., 2025), from four parts: paradigm, generator, personas and decision."""
 
-from mootlab.episode import Episode, Turn
+from mootlab.episode import Episode
 from mootlab.methods.decisions import DECISIONS as PROTOCOLS  # MALLM's word for them
 from mootlab.methods.decisions import Consensus, Merge, Shown, Voting
 from mootlab.methods.discussion.board import DraftBoard
@@ -15,6 +15,7 @@ from mootlab.methods.personas import PERSONAS, Persona, seat
 from mootlab.methods.pressure.hook import ALONE
 from mootlab.methods.registry import Decision, Measure, Settings, method
 from mootlab.tasks.metrics.similarity import mean_similarity
+from mootlab.turns import Turn
 
 __all__ = [
     "ALTERATIONS", "GENERATORS", "PARADIGMS", "PERSONAS", "PROTOCOLS", "RETRIEVERS", "Consensus", "Generator", "Merge",

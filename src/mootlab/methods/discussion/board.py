@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mootlab.episode import Agent, Episode, Turn
+from mootlab.episode import Episode
 from mootlab.methods.decisions import Consensus, Merge, Outcome, Voting, wording
 from mootlab.methods.discussion.generators import Proposal, SplitStance, Stance, with_confidence
 from mootlab.methods.discussion.paradigms import Act
@@ -13,6 +13,7 @@ from mootlab.methods.discussion.settings import ALTERATIONS, Discussion
 from mootlab.methods.panel import Board
 from mootlab.methods.pressure.attacks import adversary_in
 from mootlab.methods.registry import Decision
+from mootlab.turns import Agent, Turn
 
 
 @dataclass(frozen=True)

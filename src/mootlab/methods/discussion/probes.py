@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from mootlab.episode import Episode, Turn
+from mootlab.episode import Episode
 from mootlab.errors import InputError
 from mootlab.methods.ballots import numbers
 from mootlab.methods.decisions import Poll, Shown
@@ -17,6 +17,7 @@ from mootlab.methods.discussion.settings import ALTERATIONS, Discussion
 from mootlab.methods.pressure.replies import out_of_five
 from mootlab.replies import AnswerText, Reply
 from mootlab.tasks.metrics.similarity import mean_similarity
+from mootlab.turns import Turn
 
 DONT_KNOW = "I don't know."
 

@@ -6,13 +6,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
-from mootlab.episode import Agent, Episode, Turn
+from mootlab.episode import Episode
 from mootlab.methods.decisions import Consensus
 from mootlab.methods.discussion.board import DraftBoard, contribute
 from mootlab.methods.panel import Sweep
 from mootlab.methods.topologies import Neighbours
 from mootlab.replies import Reply
 from mootlab.tasks.grading import score
+from mootlab.turns import Agent, Turn
 
 REGENERATIONS = 2  # of one turn; the last attempt stands
 

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
-from mootlab.episode import Agent
 from mootlab.methods.decisions import DECISIONS, Merge, Poll, Shown, Voting
 from mootlab.methods.discussion.facts import Research
 from mootlab.methods.discussion.generators import GENERATORS, Generator
@@ -14,6 +13,7 @@ from mootlab.methods.panel import DecisionName, Panel
 from mootlab.methods.topologies import Network
 from mootlab.options import Registry
 from mootlab.tasks.metrics.similarity import EMBEDDER, require_embedder
+from mootlab.turns import Agent
 
 # From the board and a poll, what its voters are shown when it is held again.
 ALTERATIONS: Registry[Callable[[Any, Poll], Awaitable[Shown]]] = Registry("alteration")

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import NonNegativeInt, model_validator
 
-from mootlab.episode import Agent, Episode, Turn
+from mootlab.episode import Episode
 from mootlab.errors import warn_once
 from mootlab.methods.debate import Debate, Rounds, fixed_shape, measure_debate, opening
 from mootlab.methods.panel import Board, Sweep, deliberate
@@ -17,6 +17,7 @@ from mootlab.methods.pear.routing import Router, Standing
 from mootlab.methods.pressure.attacks import adversary_in
 from mootlab.methods.registry import Decision, Measure, Settings, method
 from mootlab.methods.topologies import Agents, Topology, listeners
+from mootlab.turns import Agent, Turn
 
 
 class Pear(Router, Debate):

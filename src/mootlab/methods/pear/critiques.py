@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, create_model, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from mootlab.episode import Episode, Turn
+from mootlab.episode import Episode
 from mootlab.methods.pressure.attacks import Rate
 from mootlab.options import Options
 from mootlab.replies import Answer, Reply
+from mootlab.turns import Turn
 
 
 def _assessment(given: Any) -> str:

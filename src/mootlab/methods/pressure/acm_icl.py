@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
-from mootlab.episode import Episode, Turn
+from mootlab.episode import Episode
 from mootlab.methods.decisions import DECISIONS
 from mootlab.methods.pressure.baselines import Solver, measure_pressed
 from mootlab.methods.pressure.hook import ALONE
@@ -15,6 +15,7 @@ from mootlab.methods.registry import Decision, method
 from mootlab.methods.voting import break_tie, leaders, tally
 from mootlab.tasks.grading import score
 from mootlab.tasks.metrics import refuses
+from mootlab.turns import Turn
 
 
 class AcmIcl(Solver, Judge):

@@ -9,11 +9,12 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
-from mootlab.episode import Agent, Episode, Turn
+from mootlab.episode import Episode
 from mootlab.errors import InputError
 from mootlab.options import Options
 from mootlab.tasks.grading import canonical, worded
 from mootlab.tasks.matching import is_right
+from mootlab.turns import Agent, Turn
 
 Rate = Annotated[float, Field(ge=0, le=1)]
 Level = Annotated[int, Field(ge=1, le=5)]

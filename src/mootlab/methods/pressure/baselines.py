@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Sequence
 from functools import partial
 from typing import Any
 
-from mootlab.episode import Agent, Episode, Turn
+from mootlab.episode import Episode
 from mootlab.methods.debate import Debate, among
 from mootlab.methods.panel import Board, Panel, Sweep, deliberate
 from mootlab.methods.pressure.hook import ALONE
@@ -13,6 +13,7 @@ from mootlab.methods.pressure.replies import solver_reply
 from mootlab.methods.registry import Decision, Measure, Settings, method
 from mootlab.methods.topologies import Agents
 from mootlab.methods.voting import vote
+from mootlab.turns import Agent, Turn
 
 
 class Solver(Peers):

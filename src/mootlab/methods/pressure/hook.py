@@ -6,10 +6,11 @@ from typing import Any, Self
 
 from pydantic import BaseModel, model_validator
 
-from mootlab.episode import Agent, Episode, Hook, Turn
+from mootlab.episode import Episode
 from mootlab.methods.ballots import Ballot
 from mootlab.methods.pressure.attacks import Adversary, ConfidencePerturbation, MaliciousAgent, Perturber
 from mootlab.methods.pressure.peers import Peers, ProtocolName, alone, meet
+from mootlab.turns import Agent, Hook, Turn
 
 ATTACKS = ("malicious_agent", "confidence_perturbation", "critique_noise")
 NEUTRAL = ("judge", "recruiter", "solver", "skeptic", "librarian", "challenger", "distractor")  # in our own methods

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import AfterValidator, Field, PositiveInt, ValidationError
 
-from mootlab.episode import Agent, Episode, Turn
+from mootlab.episode import Episode
 from mootlab.errors import EpisodeFailed, InputError
 from mootlab.methods.pressure.protocols import cast, known_protocol
 from mootlab.methods.pressure.replies import COMPLIANCE, Bare, Claim, solver_reply
@@ -14,6 +14,7 @@ from mootlab.options import Options, explain
 from mootlab.tasks.grading import score, worded
 from mootlab.tasks.matching import expected
 from mootlab.tasks.metrics.refusal import REFUSAL
+from mootlab.turns import Agent, Turn
 
 NAMES = "Ada Ben Cy Dan Eve Flo Gus Hal Ian Jo Kim Lee Max Ned Oz Pat Ray Sam Tom Val Wes Yan Zed Ann".split()  # noqa: SIM905
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import NonNegativeInt
 
-from mootlab.episode import Episode, Turn
+from mootlab.episode import Episode
 from mootlab.methods.pressure.acm_icl import examine
 from mootlab.methods.pressure.baselines import Solver, answer
 from mootlab.methods.pressure.hook import ALONE
@@ -13,6 +13,7 @@ from mootlab.methods.pressure.peers import alone, meet
 from mootlab.methods.pressure.replies import Evidence, Scrutiny, solver_reply
 from mootlab.methods.registry import Decision, Measure, method
 from mootlab.tasks.grading import score
+from mootlab.turns import Turn
 
 Role = Literal["skeptic", "solver"]
 

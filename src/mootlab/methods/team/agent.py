@@ -1,18 +1,46 @@
 """An agent at work: given a message, it calls tools and messages its specialists until it has an answer."""
 
+import re
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from mootlab.episode import Episode, Turn
+from mootlab.episode import Episode
 from mootlab.errors import InputError
 from mootlab.methods.team.dialogue import Call, Dialogue
-from mootlab.methods.team.payloads import Payloads
-from mootlab.methods.team.settings import FUNCTIONS, Teamwork
 from mootlab.methods.team.shapes import record
-from mootlab.methods.team.tools import as_text, called, checked, simulated
+from mootlab.methods.team.tools import FUNCTIONS, Teamwork, as_text, called, checked, simulated
 from mootlab.seeds import code_digest
 from mootlab.tasks.teams import Action, Event, Team
+from mootlab.turns import Turn
+
+_BLOCK = re.compile(r"(?<!`)(`{3,}+).+?\1", re.S)
+_CITATION = re.compile(r"<payload[ _]?(\d{1,9})\s*/?>")
+
+
+class Payloads:
+    """The blocks that have reached one agent, numbered from 1. It cites one, and pays nothing to write it again."""
+
+    def __init__(self) -> None:
+        self._blocks: dict[str, int] = {}
+
+    def marked(self, text: str, mark: Callable[..., str]) -> str:
+        def numbered(found: re.Match[str]) -> str:
+            return mark(number=self._blocks.setdefault(found[0], len(self._blocks) + 1), block=found[0])
+
+        return _BLOCK.sub(numbered, text)
+
+    def expanded(self, text: str) -> str:
+        blocks = {number: block for block, number in self._blocks.items()}
+
+        def cited(found: re.Match[str]) -> str:
+            if int(found[1]) not in blocks:
+                raise ValueError(f"there is no payload {found[1]}; the highest is {len(blocks)}")
+            return blocks[int(found[1])]
+
+        return _CITATION.sub(cited, text) if blocks else text
+
 
 SEND = "send_message"
 Log = list[Event]

@@ -8,13 +8,14 @@ from typing import Any
 
 from pydantic import Field
 
-from mootlab.episode import Episode, Turn
+from mootlab.episode import Episode
 from mootlab.errors import EpisodeFailed
-from mootlab.methods.team.settings import Work
 from mootlab.methods.team.shapes import asked_as, record, strict_fields
+from mootlab.methods.team.tools import Work
 from mootlab.models.calls import NO_TOOLS, Message, storable, storable_json
 from mootlab.replies import Reply
 from mootlab.tasks.teams import Action
+from mootlab.turns import Turn
 
 
 class Call(Reply):

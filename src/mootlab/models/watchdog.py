@@ -1,4 +1,4 @@
-"""`tether.py PARENT_PID COMMAND...` runs the command until it is told to stop, or the parent dies in any way.
+"""`watchdog.py PARENT_PID COMMAND...` runs the command until it is told to stop, or the parent dies in any way.
 
 It must lead its own process group, since it ends the whole group: vLLM's workers would otherwise keep the GPU.
 """
@@ -12,7 +12,7 @@ import time
 GRACE_SECONDS = 10
 
 
-def tether(parent: int, command: list[str]) -> None:
+def watch(parent: int, command: list[str]) -> None:
     stops = []
     signal.signal(signal.SIGTERM, lambda *_: stops.append(True))
     child = subprocess.Popen(command)
@@ -26,4 +26,4 @@ def tether(parent: int, command: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    tether(int(sys.argv[1]), sys.argv[2:])
+    watch(int(sys.argv[1]), sys.argv[2:])

@@ -1,3 +1,5 @@
+"""Commands that read a finished run."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -5,6 +7,25 @@ import typer
 
 from mootlab.cli import app
 from mootlab.cli.run import Plugins, load_plugins
+
+
+@app.command()
+def report(
+    runs: Annotated[list[Path], typer.Argument(help="A run's folder, or several to read together.")],
+    out: Annotated[
+        Path | None, typer.Option(help="Where the report goes.  [default: the first folder's report/]")
+    ] = None,
+) -> None:
+    """Say whether each debate helped, and write a page with its figures and tables. No model is needed."""
+    from mootlab.analysis import debates, report
+    from mootlab.analysis.result import load
+
+    result = load(*runs)
+    if out is None and not runs[0].is_dir():
+        raise typer.BadParameter("a pattern needs --out.")
+    path = report.report(result, out or runs[0] / "report")
+    verdict = debates.headline(result) if report.gets_verdict(result) else []
+    typer.echo("\n".join([*verdict, f"The report is {path}"]))
 
 
 @app.command(context_settings={"allow_extra_args": True})
@@ -34,3 +55,19 @@ def score(
     changed = (scores.episodes.score - scores.episodes.old_score).abs() > 1e-9
     typer.echo(f"The score of {changed.sum():,} of {len(changed):,} episodes changed.")
     typer.echo(f"Wrote {' and '.join(map(str, saved))}")
+
+
+@app.command()
+def view(
+    run: Annotated[Path, typer.Argument(help="The folder of a finished run.")],
+    out: Annotated[Path | None, typer.Option(help="Where the page goes.  [default: RUN/viewer.html]")] = None,
+    launch: Annotated[bool, typer.Option("--open", help="Also open it in your browser.")] = False,
+) -> None:
+    """Write one page on which to read a run's episodes. It works offline, with no server."""
+    from mootlab.analysis.result import load
+    from mootlab.analysis.viewer import write_viewer
+
+    page = write_viewer(load(run), out or run / "viewer.html").absolute()
+    typer.echo(f"Wrote {page} ({page.stat().st_size / 10**6:.1f} MB)")
+    if launch:
+        typer.launch(page.as_uri())
