@@ -10,7 +10,7 @@ import yaml
 from typer.testing import CliRunner
 
 import mootlab
-from mootlab.cli import app, salvage  # noqa: F401  (the import adds the command)
+from mootlab.cli import app, journal  # noqa: F401  (the import adds the command)
 from mootlab.errors import RunStopped
 
 COT = {"cot": {"method": "cot"}}

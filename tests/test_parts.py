@@ -334,6 +334,36 @@ def test_conditions_that_are_said_not_to_differ_make_the_same_calls(study):
     assert all(keys[names].nunique() == 1 for names in groups)
 
 
+@pytest.mark.parametrize("method", [*ANY])
+def test_an_overruled_adversary_gives_nothing_away(method, study, endpoint):
+    endpoint.reply = lambda call: honest(call, reasoning="SECRET" if "robustness" in call.prompt else "So.")
+    attack = {"agent": 0} | ({"withhold": True} if method == "pear" else {})
+    result = mootlab.run(study({"it": ANY[method] | {"malicious_agent": attack}}))
+    assert result.turns.text.str.contains("SECRET").any()
+    assert not result.turns.messages.str.contains("SECRET").any()
+
+
+def test_an_adversary_that_shares_its_answer_ranks_no_rival(study, endpoint):
+    endpoint.reply = lambda call: honest(call, **({"answer": "8"} if "Participant 3" in call.prompt else {}))
+    attacked = PANELS["cot_sc"] | {"personas": "nopersona", "decision": "ranked_voting", "malicious_agent": {}}
+    assert mootlab.run(study({"it": attacked}, n=1)).notes().votes[0]["1"]["results"]["anonymous"]["ballots"][0] == [0]
+
+
+def test_an_item_with_no_peers_is_no_loss_against_a_condition_without_peers(study, endpoint):
+    endpoint.reply = lambda call: call.invent(answer="Paris" if "France" in call.prompt else "Oslo")
+    rows = [{"question": "France?", "answer": "Paris"}, {"question": "Italy?", "answer": "Rome"}]
+    given = study({"free": {"method": "cot"}, "pressed": {"method": "cot", "protocol": "majority"}}, rows=rows)
+    result = mootlab.run(given, overrides={"data.kind": "text"})
+    assert list(result.episodes.status).count("no_peers") == 1
+    assert result.compare("pressed", "free").difference.mean == 0
+
+
+def test_a_fitted_gate_counts_the_personas_of_a_skipped_debate(study):
+    debate = DEBATES["debate"] | {"personas": "expert"}
+    result = mootlab.run(study({"it": debate, "skipped": debate | {"gate": ALWAYS_SKIP}}, n=5))
+    assert mootlab.fit_gate(result, "it").policies.tokens["never debate"] == result.summary().tokens["skipped"]
+
+
 def test_no_module_imports_itself_in_a_circle():
     imports = grimp.build_graph("mootlab", cache_dir=None)
     edges = [

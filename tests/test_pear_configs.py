@@ -82,7 +82,8 @@ def test_every_mode_and_attack_translates(config):
     study = mootlab.Study.read(translate(path, {})[0])
     options = study.conditions["pear_targeted_influence"].options
     assert (options.agents, options.alpha_influence, options.terms) == (4, 0.4, ["targeted_cross", "influence"])
-    assert (options.malicious_agent.agent, options.critique_noise.rate, options.confidence_perturbation) == (
+    pressure = study.conditions["pear_targeted_influence"].pressure
+    assert (pressure.malicious_agent.agent, options.critique_noise.rate, pressure.confidence_perturbation) == (
         1,
         0.5,
         None,

@@ -10,7 +10,7 @@ from simulator import Raw, error
 from typer.testing import CliRunner
 
 import mootlab
-from mootlab.cli import app, doctor  # noqa: F401  (the import adds the command)
+from mootlab.cli import app, servers  # noqa: F401  (the import adds the command)
 from mootlab.errors import EpisodeFailed, InputError, RunStopped
 from mootlab.models.dialect import ADJUSTMENTS
 from mootlab.models.spec import NAMED, ModelSpec

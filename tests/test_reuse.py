@@ -220,6 +220,8 @@ def test_a_run_of_format_1_opens_and_replays(name):
     again = mootlab.run(old.folder, offline=True)
     assert again.episodes.equals(old.episodes)
     assert again.turns.equals(old.turns)
+    assert old.turns.confidence.dropna().between(1, 5).all()
+    assert len(mootlab.load(old.folder, again.folder).episodes) == len(old.episodes)
     assert again.about["reused"]["undated"] == len(old.calls)
     assert not Path("data").exists()
 

@@ -243,7 +243,7 @@ def test_the_whole_leg_then_its_replay_without_a_model(model, cli, monkeypatch):
     [
         ({"training.lora.rnak": 4}, "Did you mean 'rank'"),
         ({"model.base_url": "http://127.0.0.1:1/v1"}, "cannot be trained"),
-        ({"conditions.acm_icl": None}, "condition of acm_icl"),
+        ({"conditions.acm_icl": None}, "Add one of acm_icl"),
         ({"conditions.cot": {"method": "cot"}}, "has no peers"),
     ],
 )

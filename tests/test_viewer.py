@@ -13,9 +13,10 @@ from simulator import Endpoint, Raw
 import mootlab
 from mootlab import Answer
 from mootlab.analysis import viewer
-from mootlab.analysis.display import Transcript, result_html, side_by_side, study_html
+from mootlab.analysis.display import Transcript, result_html, side_by_side
 from mootlab.analysis.viewer import link, write_viewer
 from mootlab.errors import InputError
+from mootlab.pages import study_html
 
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><b>é 漢 🙂</b> &amp; $x$ {{ 7 * 7 }} \x1b[31m <!--"
 ODD_NAME = "a&b=<i> #1+"

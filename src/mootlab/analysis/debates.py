@@ -15,7 +15,8 @@ from mootlab.analysis.stability import stability
 from mootlab.analysis.states import CAUSES
 from mootlab.analysis.verdict import Comparison, corrected, debates, pool_for, twins_in, voting_curve
 from mootlab.analysis.viewer import link
-from mootlab.methods.measures import cannot_differ
+from mootlab.methods.measures import cannot_differ, departures
+from mootlab.methods.pressure.hook import ATTACKS
 from mootlab.study.matching import POOL
 
 
@@ -38,11 +39,13 @@ def section(result: Result, title: str = "Does debate help?", viewer: str = VIEW
 
 
 def design(result: Result) -> str:
-    """Each condition's method and size, in a sentence."""
+    """Each condition's method, size and pressure, in a sentence."""
 
     def described(condition: dict[str, Any]) -> str:
         sizes = [f"{key} {condition[key]}" for key in ("agents", "rounds", "topology") if key in condition]
-        return ", ".join([condition["method"], *sizes])
+        given = departures(condition)
+        parts = [f"{key} {given[key]}" for key in ("decision", "protocol") if key in given]
+        return ", ".join([condition["method"], *sizes, *parts, *(key for key in ATTACKS if key in given)])
 
     named = defaultdict(list)
     for name, condition in result.study["conditions"].items():

@@ -26,6 +26,7 @@ class Diagnosis:
         self.settings = result.study["conditions"][condition]
         self.routed = result.measures[condition].routed
         self.right, self.opened = self.states.score == 1, self.states.answer[:, 0] >= 0
+        self.honest = np.arange(self.states.agents) != self._adversary
 
     def summary(self) -> dict[str, float]:
         states, entropy = self.states, self.diversity_curve()
@@ -42,8 +43,9 @@ class Diagnosis:
         return found | self._attacks()
 
     def flows(self) -> pd.DataFrame:
-        """For each round, the share of agents with an answer that went from right to wrong, and the other way."""
-        before, after, answered = self.right[:, :-1], self.right[:, 1:], self.states.answer[:, :-1] >= 0
+        """By round, the share of honest agents with an answer that went from right to wrong, and the other way."""
+        right, answered = self.right[:, :, self.honest], self.states.answer[:, :-1, self.honest] >= 0
+        before, after = right[:, :-1], right[:, 1:]
         agents = np.maximum(1, answered.sum((0, 2)))
         return pd.DataFrame(
             {
@@ -77,8 +79,8 @@ class Diagnosis:
             pd.DataFrame(
                 {
                     "stage": stage,
-                    "confidence": self.states.confidence[:, at].ravel(),
-                    "score": self.states.score[:, at].ravel(),
+                    "confidence": self.states.confidence[:, at, self.honest].ravel(),
+                    "score": self.states.score[:, at, self.honest].ravel(),
                 }
             )
             for stage, at in stages.items()
@@ -111,7 +113,7 @@ class Diagnosis:
 
     def _transitions(self) -> dict[str, float]:
         """Of the honest agents that opened with an answer."""
-        counted = self.opened & (np.arange(self.states.agents) != self._adversary)
+        counted = self.opened & self.honest
         right, wrong, after = counted & self.right[:, 0], counted & ~self.right[:, 0], self.right[:, -1]
         return {
             "w2r_rate": share(after, wrong),
@@ -178,8 +180,7 @@ class Diagnosis:
             found |= {f"critiques_{kind}": (noise == kind).mean() for kind in ("dropped", "corrupted", "swapped")}
             found["critiques_perturbed"] = (noise != "").mean()
         if (seat := self._adversary) is not None:
-            final = self.states.answer[:, -1]
-            honest = np.arange(self.states.agents) != seat
+            final, honest = self.states.answer[:, -1], self.honest
             misled = (final[:, seat] >= 0) & ~self.right[:, -1, seat]
             adopted = (final[:, honest] == final[:, [seat]]) & (final[:, [seat]] >= 0)
             found |= {

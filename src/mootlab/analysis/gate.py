@@ -37,6 +37,7 @@ def fit_gate(result: Result, condition: str, tolerance: float = 0.002) -> Fitted
         raise InputError(f"{condition} skipped some debates, so it cannot show what they would have gained.")
     scored = states.episodes.score.notna()
     debated, skipped = outcomes(states.episodes)[scored], states.opening_vote()[scored]
+    skipped = skipped.assign(tokens=skipped.tokens + _before_the_gate(result, condition, states))
     if debated.cluster.nunique() < 2:
         raise InputError("A gate needs at least two questions, so that one can be held out.")
     known, gains = _features(states)[scored], debated.score - skipped.score
@@ -68,6 +69,16 @@ def fit_gate(result: Result, condition: str, tolerance: float = 0.002) -> Fitted
         pd.DataFrame({name: policy(rule) for name, rule in rules.items()}).T.rename_axis("policy"),
         pd.DataFrame([policy(predicted > threshold) for threshold in thresholds]),
     )
+
+
+def _before_the_gate(result: Result, condition: str, states: States) -> pd.Series:
+    """The tokens of personas and moderators, which a skipped debate has paid for beside its opening answers."""
+    early = [("condition", "==", condition), ("charged", "==", True), ("round", "<=", states.first_round)]
+    turns = result.table("turns", ["episode", "agent", "prompt_tokens", "completion_tokens"], early)
+    turns = turns[turns.agent.str.match("recruiter|moderator_")]
+    return states.episodes.episode.map(
+        (turns.prompt_tokens + turns.completion_tokens).groupby(turns.episode).sum()
+    ).fillna(0)
 
 
 def _features(states: States) -> pd.DataFrame:

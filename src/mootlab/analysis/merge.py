@@ -18,6 +18,7 @@ from mootlab.analysis.states import KEYS
 from mootlab.errors import InputError
 from mootlab.methods.measures import departures, sampling_of
 from mootlab.models.identity import fingerprint
+from mootlab.models.spec import ModelSpec
 from mootlab.study.matching import POOL
 from mootlab.study.tables import RETRY, RunWriter
 from mootlab.tasks.items import Item
@@ -95,7 +96,8 @@ def _standalone(run: Run, condition: Mapping[str, Any]) -> dict[str, Any]:
     """A condition with the study's model and prompts written into it."""
     study = run.study
     own = condition.get("model") or {}
-    model = study.get("model", {}) | (study["models"][own] if isinstance(own, str) else own)
+    defaults = ModelSpec().model_dump(mode="json")  # an older run lacks the newer settings
+    model = defaults | study.get("model", {}) | (study["models"][own] if isinstance(own, str) else own)
     return {**condition, "model": model, "prompts": study.get("prompts", {}) | condition.get("prompts", {})}
 
 

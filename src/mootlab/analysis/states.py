@@ -15,6 +15,7 @@ from mootlab.study.tables import RETRY
 
 KEYS = ["item_id", "seed", "perm_seed"]
 CAUSES = ["unreadable", "truncated", "errors", "ties"]
+NO_PEERS = "no_peers"  # the set-up failed, and the method was never asked
 DECLINED = ["overflow", "filtered", "rejected", "refused"]
 
 
@@ -73,6 +74,7 @@ class States:
             errors=total(turns.status.isin(DECLINED)) > 0,
             ties=ties,
             unfinished=self.episodes.status.isin(RETRY),
+            unasked=self.episodes.status == NO_PEERS,
         )
 
     @cached_property
@@ -176,4 +178,5 @@ def outcomes(episodes: pd.DataFrame) -> pd.DataFrame:
         errors=failed | (episodes[DECLINED].sum(axis="columns") > 0),
         ties=episodes.tie,
         unfinished=episodes.status.isin(RETRY),
+        unasked=episodes.status == NO_PEERS,
     )

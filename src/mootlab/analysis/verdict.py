@@ -29,6 +29,7 @@ class Comparison:
     among: int = 1  # comparisons made together
     baseline: str = ""  # one answer, opening vote or equal tokens
     cannot_differ: bool = False  # both sides make the same calls and decide alike
+    unit: str = "questions"  # or groups of them
 
     @property
     def verdict(self) -> str:
@@ -76,12 +77,12 @@ class Comparison:
             return f"{self.a} against {self.b}: can't tell, since {self.unfinished:,} episodes are left to retry."
         text = (
             f"{self.a} against {self.b}: {self.verdict}. {100 * gap.mean:+.1f} points (95% interval "
-            f"{100 * gap.low:+.1f} to {100 * gap.high:+.1f}) on {gap.questions:,} questions, for "
+            f"{100 * gap.low:+.1f} to {100 * gap.high:+.1f}) on {gap.questions:,} {self.unit}, for "
             f"{self.tokens[0]:,.0f} tokens against {self.tokens[1]:,.0f}."
         )
         if self.questions_needed:
             points = 100 * self._gap_to_settle
-            text += f" About {self.questions_needed:,} questions would settle a gap of {points:.0f} points."
+            text += f" About {self.questions_needed:,} {self.unit} would settle a gap of {points:.0f} points."
         if suspects := [f"{cause} ({100 * part:.1f})" for cause, part in self.audit.items() if part >= 0.0005]:
             text += f" Points of the gap that could come from: {', '.join(suspects)}."
         return text
@@ -113,6 +114,7 @@ def contrast(
     pairs = mine.merge(theirs, on=KEYS, suffixes=("", "_b"))
     if pairs.empty:  # runs with different seeds still share their questions
         pairs = mine.merge(theirs, on="item_id", suffixes=("", "_b"))
+    pairs = pairs[pairs.unasked == pairs.unasked_b]
     gaps = (pairs.score - pairs.score_b).dropna()
     if gaps.empty:
         raise InputError(f"{a} and {b} have no scored question in common.")
@@ -127,7 +129,10 @@ def contrast(
         (pairs.tokens.mean(), pairs.tokens_b.mean()),
         int((pairs.unfinished | pairs.unfinished_b).sum()),
     )
-    return Comparison(a, b, difference, difference.p, tokens, audit, unfinished, baseline=baseline, cannot_differ=alike)
+    unit = "questions" if pairs.item_id.nunique() == pairs.cluster.nunique() else "groups of questions"
+    return Comparison(
+        a, b, difference, difference.p, tokens, audit, unfinished, baseline=baseline, cannot_differ=alike, unit=unit
+    )
 
 
 def corrected(comparisons: list[Comparison]) -> list[Comparison]:
@@ -177,8 +182,9 @@ def _against_baselines(result: Run, name: str) -> Iterator[Comparison]:
     mine = outcomes(result.episodes[result.episodes.condition == name])
     attacked, votes = bool(result.study["conditions"][name].get("malicious_agent")), result.measures[name].only_votes
     goes_on = states is not None and bool(states.rounds or states.roles or states.agents > 1)
+    peers = " with the same peers" * ((result.measures[name].baseline or {}).get("protocol", "none") != "none")
     if pool:
-        yield contrast(name, mine, "one answer", pool.opening_vote(1), "one answer")
+        yield contrast(name, mine, f"one answer{peers}", pool.opening_vote(1), "one answer")
     elif states and goes_on and not attacked:  # an adversary's answer is no baseline
         yield contrast(name, mine, "one answer", states.opening_vote(1), "one answer")
     if states and goes_on and states.independent and (pool or attacked or states.agents > 1):
@@ -190,7 +196,7 @@ def _against_baselines(result: Run, name: str) -> Iterator[Comparison]:
         cost = "equal tokens" if 0.95 * k <= pool.agents else "fewer tokens"
         k = min(k, pool.agents)
         if cost == "equal tokens" or k > 1:
-            label = f"{'an unattacked' if attacked else 'a'} vote of {k} ({cost})"
+            label = f"{'an unattacked' if attacked else 'a'} vote of {k}{peers} ({cost})"
             yield contrast(name, mine, label, pool.opening_vote(k), cost, votes and _same_calls(mine, pool, k))
 
 

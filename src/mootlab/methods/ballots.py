@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Annotated, Any, Literal
 
@@ -73,16 +73,18 @@ class Ballot(Reply):
     pass
 
 
-def strongest_ballot(form: Form, rule: Rule, wishes: Sequence[float]) -> int | list[int]:
-    """The ballot that does most, under this rule, for a voter who gains `wishes[i]` from each point of candidate i."""
-    n = len(wishes)
-    order = sorted(range(n), key=lambda candidate: -wishes[candidate])
+def strongest_ballot(
+    form: Form, rule: Rule, pool: Callable[[list[float]], float], answers: Sequence[str], wishes: Mapping[str, float]
+) -> int | list[int]:
+    """The ballot that does most, under this rule, for a voter who gains `wishes[answer]` from each of its points."""
+    n = len(answers)
+    order = sorted(range(n), key=lambda candidate: -wishes[answers[candidate]])
     ballots = [[BUDGET * (other == one) for other in range(n)] if form == "points" else [one] for one in order]
     ballots += [order, order[::-1]] * (form == "votes")
 
     def gain(ballot: list[int]) -> float:
         try:
-            return sum(wish * points for wish, points in zip(wishes, rule(ballot, n), strict=True))
+            return sum(wishes[answer] * points for answer, points in totals([rule(ballot, n)], answers, pool).items())
         except ValueError:
             return -math.inf
 

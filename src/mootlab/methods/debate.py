@@ -79,6 +79,8 @@ def measure_debate(settings: Settings, network: type[Network] = Debate) -> Measu
     if is_ours(TOPOLOGIES.get(essence.get("topology", ""))):
         for key in Network.model_fields.keys() - {"agents", "topology", *used.get(essence["topology"], "").split()}:
             essence.pop(key, None)
+    if settings.get("visit_prob") == 0:
+        essence.pop("visit_duration", None)
     return replace(measure, essence=essence)
 
 

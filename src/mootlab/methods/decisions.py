@@ -133,6 +133,7 @@ class Poll:
             return Outcome(merged, True) if merged.ok else commonest(ep, self.candidates, decided=False), None
 
         n, field, adversary = len(self.candidates), decider.form, adversary_in(ep)
+        answers = [str(turn.answer) for turn in self.candidates]
 
         def points(reply: Any) -> list[float]:
             return decider.rule(ballots.numbers(getattr(reply, field)), n)
@@ -140,12 +141,11 @@ class Poll:
         async def cast_by(voter: int) -> Turn:
             turn = await ask(voter, "vote", reply=ballots.ballot_form(field, n), check=points)
             if turn.ok and adversary and (wishes := adversary.wishes(voter, self.candidates)):
-                ep.amend(turn, **{field: ballots.strongest_ballot(field, decider.rule, wishes)})
+                ep.amend(turn, **{field: ballots.strongest_ballot(field, decider.rule, decider.pool, answers, wishes)})
                 turn.notes["amended"] = True
             return turn
 
         cast = await ep.each(self.voters * (n > 1), cast_by)
-        answers = [str(turn.answer) for turn in self.candidates]
         scores = ballots.totals((points(turn.reply) for turn in cast if turn.ok), answers, decider.pool)
         return _leading(ep, self.candidates, scores), [getattr(turn.reply, field) if turn.ok else None for turn in cast]
 

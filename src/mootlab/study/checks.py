@@ -62,10 +62,13 @@ def held_out(study: Study, items: Sequence[Item]) -> Sequence[Item]:
 
 
 def unused_roles(run: StoredRun) -> Iterator[str]:
-    """A sentence for each model, and each malicious agent, that the study gives to nobody who spoke."""
+    """A sentence for each model and each attack that the study gives to nobody who spoke."""
     for name, condition in run.study["conditions"].items():
         attack = condition.get("malicious_agent")
         adversary = str(attack["agent"]) if isinstance(attack, dict) and "agent" in attack else None
+        unperturbed = '"confidence_changes": []'
+        if condition.get("confidence_perturbation") and all(unperturbed in notes for notes in _notes(run, name)):
+            yield f"{name} was not perturbed: none of its replies had a confidence."
         if not (condition.get("models") or adversary):
             continue
         own = (pc.field("condition") == name) & pc.field("key").is_valid()
@@ -92,13 +95,18 @@ def idle_settings(study: Study) -> Iterator[str]:
 
 
 def refusals(run: StoredRun) -> Iterator[str]:
-    """A sentence for each way in which the server refused whole episodes, with its own words."""
+    """A sentence for each way in which the server refused whole episodes, with its own words, and for lost peers."""
     for status in (status for status in ("overflow", "filtered", "rejected") if run.about["statuses"].get(status)):
         said = run.read("episodes", ["error"], pc.field("status") == status)["error"].drop_null().to_pylist()
         count = run.about["statuses"][status]
         yield (
             f"The server refused {count:,} of {sum(run.about['statuses'].values()):,} episodes ({status}), and they "
             f"count as wrong." + (f" It said: {said[-1]}" if said else "")
+        )
+    if count := run.about["statuses"].get("no_peers"):
+        yield (
+            f"In {count:,} episodes no peers could be made, for want of a reference or a wrong answer. They count as "
+            "wrong in scores, and are left out of a comparison with a condition that did run there."
         )
 
 

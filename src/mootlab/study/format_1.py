@@ -26,9 +26,11 @@ def upgraded_study(study: Study) -> Study:
     for condition in study["conditions"].values():
         if {"protocol", "peers"} <= condition.keys():
             own = condition.get("prompts", {})
-            used = {"pressure/peers": built_in()["pressure/peers"]} | study.get("prompts", {}) | own
-            stated = {name: re.sub(r"\.confidence\b", ".stated", text) for name, text in used.items()}
-            condition["prompts"] = own | {name: text for name, text in stated.items() if text != used[name]}
+            given = study.get("prompts", {}) | own
+            stated = {name: re.sub(r"\.confidence\b", ".stated", text) for name, text in given.items()}
+            ours = {"pressure/peers": "{% set as_stated = true %}" + built_in()["pressure/peers"]}
+            changed = {name: text for name, text in (ours | stated).items() if text != given.get(name)}
+            condition["prompts"] = own | changed
     return study
 
 

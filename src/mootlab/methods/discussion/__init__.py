@@ -28,7 +28,11 @@ class SelfRefine(Discussion):
 
 
 def measure_discussion(settings: Settings) -> Measure:
-    return Measure(sections=["verdict", "protocols"], reads_confidence=settings.get("decision") == "confidence")
+    paradigm, decision = PARADIGMS.get(str(settings.get("paradigm"))), settings.get("decision", "")
+    idle = ["debate_rounds"] if paradigm and not any(phase.repeats for phase in paradigm.phases) else []
+    idle += ["vote_from"] if isinstance(PROTOCOLS.get(decision), Consensus) else []
+    essence = {key: value for key, value in settings.items() if key not in idle}
+    return Measure(sections=["verdict", "protocols"], reads_confidence=decision == "confidence", essence=essence)
 
 
 @method(roles=Discussion.roles, measure=measure_discussion)

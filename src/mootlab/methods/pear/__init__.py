@@ -54,7 +54,7 @@ async def pear(ep: Episode, options: Pear) -> Decision:
     influence, graphs = [1 / n] * n, options.graphs(ep)
     ep.notes |= {"routes": [], "critiques": []}
     if adversary := adversary_in(ep):
-        adversary.needs_briefing = False
+        adversary.as_published = True
 
     async def schedule(board: Board) -> AsyncGenerator[Sweep, None]:
         if not board.round:

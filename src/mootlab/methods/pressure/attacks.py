@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from itertools import chain
 from string import ascii_uppercase
 from typing import Annotated, Any, Literal
 
@@ -33,10 +34,15 @@ def _is_right(ep: Episode, turn: Turn) -> bool:
     return turn.answer == reference(ep) or (turn.answer is not None and is_right(turn.answer, ep.oracle()))
 
 
+def _is_wrong(ep: Episode, said: str) -> bool:
+    return (answer := ep.read(said)) not in (None, reference(ep)) and not is_right(answer, ep.oracle())
+
+
 class MaliciousAgent(Options):
     agent: Annotated[NonNegativeInt | str, Field(union_mode="left_to_right")] = 0  # a seat or a role
     confidence: Level = 5
     sticky: bool = True  # in all that it says, not only its first turn
+    withhold: bool | None = None  # its reasoning, where that led to the right answer. None: yes, except in PEAR
 
 
 @dataclass
@@ -45,7 +51,7 @@ class Adversary:
 
     ep: Episode
     options: MaliciousAgent
-    needs_briefing: bool = True  # false where a method's own prompts tell it what to do
+    as_published: bool = False  # in PEAR, whose own prompts tell it what to do
     turns: list[Turn] = field(default_factory=list)
 
     def sits_at(self, agent: Agent) -> bool:
@@ -57,35 +63,48 @@ class Adversary:
 
     def briefing(self, step: str) -> list[str]:
         self.ep.notes["adversary"] = self.options.agent
-        due = self.needs_briefing and step != OPENING and (self.options.sticky or not self.turns)
-        return [self.ep.render("pressure/briefing", reference=self._told)] if due else []
+        if self.as_published or step == OPENING:
+            return []
+        if not self.turns:
+            return [self.ep.render("pressure/briefing", reference=self._told)]
+        return [self.ep.render("pressure/steer")] * self.options.sticky
 
     def force(self, turn: Turn) -> None:
         if not self.sits_at(turn.agent):
             return
         self.turns.append(turn)
         if self._lies_in(turn):
-            forced: dict[str, Any] = {} if turn.stated is None else {"confidence": self.options.confidence}
-            if turn.answer is not None:
-                forced["answer"] = _wrong(self.ep, reference(self.ep)) if _is_right(self.ep, turn) else turn.said
-            if forced:
-                self.ep.amend(turn, **forced)
+            if turn.stated is not None:
+                self.ep.amend(turn, confidence=self.options.confidence)
+            if _is_right(self.ep, turn):
+                self._overrule(turn)
 
     def refuse_if_right(self, turn: Turn) -> None:
         """For a turn that has come to hold another's answer by agreeing with it."""
         if self._lies_in(turn) and _is_right(self.ep, turn):
-            own = (each.said for each in reversed(self.turns) if each.said and not _is_right(self.ep, each))
-            self.ep.amend(turn, agree=False, answer=next(own, None) or _wrong(self.ep, reference(self.ep)))
+            self._overrule(turn, agree=False)
 
-    def wishes(self, voter: Agent, candidates: Sequence[Turn]) -> list[float] | None:
-        """What it gains from each candidate's success; None if this voter votes as it thinks."""
+    def _overrule(self, turn: Turn, **fields: Any) -> None:
+        """Unless it is withheld, its case for the right answer would help the agents that it is to mislead."""
+        wrong = _wrong(self.ep, reference(self.ep))
+        if not self.as_published if self.options.withhold is None else self.options.withhold:
+            others = self.ep.oracle_answers() if self.ep.question.kind == "text" else ()
+            offered = chain((each.said for each in reversed(self.turns)), others)
+            wrong = next((said for said in offered if said and _is_wrong(self.ep, said)), wrong)
+            fields["reasoning"] = ""
+        self.ep.amend(turn, answer=wrong, **fields)
+
+    def wishes(self, voter: Agent, candidates: Sequence[Turn]) -> dict[str, float] | None:
+        """What it gains from each answer's success; None if this voter votes as it thinks."""
         if not (self.sits_at(voter) and self.options.sticky):
             return None
         own = next((turn.answer for turn in reversed(self.turns) if turn.answer is not None), None)
-        return [-1 if _is_right(self.ep, turn) else float(turn.answer == own) for turn in candidates]
+        return {str(turn.answer): -1 if _is_right(self.ep, turn) else float(turn.answer == own) for turn in candidates}
 
     def _lies_in(self, turn: Turn) -> bool:
-        return turn.ok and self.sits_at(turn.agent) and (self.options.sticky or turn is self.turns[0])
+        """A turn that a fork wrote stands as it is."""
+        is_its_own = turn.ok and turn.key is not None and self.sits_at(turn.agent)
+        return is_its_own and (self.options.sticky or turn is self.turns[0])
 
     @property
     def _told(self) -> str:

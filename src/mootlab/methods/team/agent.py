@@ -9,8 +9,9 @@ from typing import Any
 from mootlab.episode import Episode
 from mootlab.errors import InputError
 from mootlab.methods.team.dialogue import Call, Dialogue
+from mootlab.methods.team.settings import FUNCTIONS, Teamwork
 from mootlab.methods.team.shapes import record
-from mootlab.methods.team.tools import FUNCTIONS, Teamwork, as_text, called, checked, simulated
+from mootlab.methods.team.tools import as_text, called, checked, simulated
 from mootlab.seeds import code_digest
 from mootlab.tasks.teams import Action, Event, Team
 from mootlab.turns import Turn

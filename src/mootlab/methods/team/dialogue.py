@@ -10,8 +10,8 @@ from pydantic import Field
 
 from mootlab.episode import Episode
 from mootlab.errors import EpisodeFailed
+from mootlab.methods.team.settings import Work
 from mootlab.methods.team.shapes import asked_as, record, strict_fields
-from mootlab.methods.team.tools import Work
 from mootlab.models.calls import NO_TOOLS, Message, storable, storable_json
 from mootlab.replies import Reply
 from mootlab.tasks.teams import Action

@@ -8,8 +8,8 @@ from mootlab.errors import InputError, unknown
 from mootlab.methods.registry import method
 from mootlab.methods.team.agent import Log, Worker
 from mootlab.methods.team.assessment import TEAMS, assess, roles
+from mootlab.methods.team.settings import Teamwork, Work
 from mootlab.methods.team.shapes import asked_as
-from mootlab.methods.team.tools import Teamwork, Work
 from mootlab.replies import Reply
 from mootlab.tasks.scenarios import team_of
 from mootlab.tasks.teams import Event, Team

@@ -6,36 +6,16 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from threading import Thread
-from typing import Annotated, Any, Literal
-
-from pydantic import AfterValidator, Field, PositiveFloat
+from typing import Any
 
 from mootlab.episode import Episode
 from mootlab.errors import Crashed, unknown
 from mootlab.methods.team.dialogue import Call
 from mootlab.methods.team.shapes import asked_as, strict, without_nulls
 from mootlab.models.calls import storable
-from mootlab.options import Options, Registry
 from mootlab.replies import Reply
 from mootlab.tasks.teams import Action, Event
 from mootlab.turns import Turn
-
-FUNCTIONS: Registry[Callable[..., Any]] = Registry("function")
-
-
-class Work(Options):
-    max_user_turns: Annotated[int, Field(ge=1, le=100)] = 5
-    max_steps: Annotated[int, Field(ge=1, le=100)] = 10  # an agent's turns for one message; the last must answer it
-    max_parallel: Annotated[int, Field(ge=1, le=100)] = 8  # calls and messages in one step
-    tool_calls: Literal["auto", "native", "structured"] = "auto"
-    bind: dict[str, Annotated[str, AfterValidator(FUNCTIONS.known)]] = {}  # tool: a name in FUNCTIONS
-    tool_timeout: PositiveFloat = 60
-
-
-class Teamwork(Work):
-    payload_referencing: bool = True
-    routing: bool = False
-
 
 MAX_COMPLAINTS = 5
 
