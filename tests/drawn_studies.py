@@ -50,7 +50,7 @@ OWN_METHODS = [numbered, named, broken]
 TOPOLOGIES = ["clique", "star", "chain", "ring", "k_regular", "random", "dynamic", "isolated"]
 PROTOCOLS = [
     "majority_consensus", "supermajority_consensus", "unanimity_consensus", "hybrid_consensus", "simple_voting",
-    "approval_voting", "cumulative_voting", "ranked_voting", "consensus_voting", "judge",
+    "approval_voting", "cumulative_voting", "ranked_voting", "consensus_voting", "judge", "pick",
 ]  # fmt: skip
 GATE = {"weights": {"agreement": -1}, "centres": {}, "intercept": 0.6, "threshold": 0}
 PEERS = {"protocol?": ["majority", "none", "models", "vote+shuffled"]}
@@ -129,6 +129,7 @@ HANDICAPS = [
     {"max_tokens": 1},
     {"max_tokens": 600},
     {"model": {"max_tokens": 1}},
+    {"model": {"replies": "prose"}},
 ]
 
 # What the server does to a call. `hit` says whether the prompt holds the text of the study's unlucky item.
@@ -189,6 +190,8 @@ class Drawn:
             return cut_short()
         if self.fault and (spoilt := FAULTS[self.fault](call, self.unlucky in call.prompt)) is not None:
             return spoilt
+        if "plain text" in call.prompt:
+            return f"So.\nAgree: no\nAnswer: {call.rng.choice(ANSWERS[self.kind])}\nConfidence: 2\nVote: 0"
         if "answer" in call.fields and "enum" not in call.schema["properties"]["answer"]:
             return call.invent(answer=call.rng.choice(ANSWERS[self.kind]))
         return None
@@ -246,7 +249,8 @@ def questions(rng):
     data = {"path": rng.choice(["questions.jsonl", "my $et 100%.jsonl"]), "kind": kind}
     data |= rng.choice([{}, {}, {"sequence": 2}, {"columns": {"group": "topic"}}])
     if kind == "text" and rng.random() < 0.5:
-        data["metric"] = rng.choice(["squad", "includes_answer", "bleu"])
+        data["metric"] = rng.choice(["squad", "includes_answer", "bleu", "rubric"])
+        data |= {"rubric": "It is kind."} if data["metric"] == "rubric" else {}
     return Drawn({"data": data}, n, kind, rows, f"Puzzle {rng.randrange(n)}:")
 
 

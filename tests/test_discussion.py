@@ -22,7 +22,7 @@ def test_every_combination_of_the_four_parts_gives_an_answer(study):
         for parts in combinations
     }
     episodes = mootlab.run(study(conditions, n=1)).episodes
-    assert len(episodes) == 1400
+    assert len(episodes) == 1500
     assert set(episodes.status) == {"ok"}
     assert episodes.answer.notna().all()
 

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import huggingface_hub.constants
@@ -12,6 +13,8 @@ import yaml
 
 import mootlab
 from mootlab.errors import InputError, RunStopped
+from mootlab.models.spec import ModelSpec, repository
+from mootlab.models.vllm_command import Weights, arguments
 
 COT = {"cot": {"method": "cot"}}
 
@@ -203,3 +206,15 @@ def test_remote_code_is_trusted_for_one_model(on_vllm, command):
     assert set(mootlab.run(on_vllm(vllm_args={"trust_remote_code": True})).episodes.status) == {"ok"}
     with pytest.raises(InputError, match="mootlab trust trust-remote-code other"):
         mootlab.run(on_vllm(name=weights("other"), vllm_args={"trust_remote_code": True}))
+
+
+@pytest.mark.parametrize(
+    ("name", "parser"),
+    [("qwen3-30b-a3b", "qwen3"), ("deepseek-r1-distill-qwen-14b", "deepseek_r1"), ("qwen2.5-7b", None)],
+)
+def test_reasoning_models_think_and_json_has_no_free_whitespace(name, parser):
+    spec = ModelSpec(backend="vllm", name=name)
+    words = arguments(spec, Weights(repository(name), None, name, None), [], spec.context, 8000)
+    flags = dict(pairwise(words))
+    assert (flags.get("--reasoning-parser"), spec.max_tokens) == (parser, 8192 if parser else 1024)
+    assert json.loads(flags["--structured-outputs-config"]) == {"backend": "xgrammar", "disable_any_whitespace": True}

@@ -82,7 +82,7 @@ def perform(work: Work, out: str | Path | None = None, executor: str = "local") 
 
     inputs = [Path(work.study.data.path).expanduser()] if work.study.data.path else []
     with nullcontext() if out is None else reserved(Path(out), inputs):
-        whole = matched(work.study, measure) if work.study.match_voting else work.study
+        whole = matched(work.study, work.items, measure) if work.study.match_voting else work.study
         write = partial(execute, replace(work, study=whole, paid=paid))
         if out is None:
             return Result.temporary(write)
@@ -115,6 +115,7 @@ def prepared(
     resolved = Study.read(study, overrides)
     items = load_items(resolved.data) if items is None else items
     checks.require_roles(resolved, items)
+    resolved = checks.with_a_grader(resolved, items)
     if not offline or resolved.trained_questions == "skip":
         items = checks.held_out(resolved, items)
     with TemporaryDirectory() as scratch:

@@ -2,13 +2,14 @@
 
 import asyncio
 import json
+import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import count
 from typing import Any, TypeVar
 
@@ -20,15 +21,18 @@ from mootlab.models.calls import CRASHED, REFUSED, Completion, Message, Request,
 from mootlab.models.pool import Pool
 from mootlab.models.spec import ModelSpec
 from mootlab.prompts import Prompts
-from mootlab.replies import Answer, Bounds, bounded, parse, schema_for
+from mootlab.replies import Answer, Bounds, bounded, parse, prose, schema_for
 from mootlab.seeds import digest, seed_for, stream
-from mootlab.tasks.grading import canonical, worded
+from mootlab.tasks.grading import canonical, is_open, states_an_answer, worded
 from mootlab.tasks.items import Item
 from mootlab.tasks.matching import is_right
 from mootlab.tasks.metrics.refusal import REFUSAL, as_refusal
 from mootlab.turns import NO_EDITS, Agent, Edits, Hook, Turn
 
 T = TypeVar("T")
+Reader = Callable[[str], Any]
+PLAIN = "plain text"
+_ASKS_FOR_JSON = re.compile(r"\b(in|[Ww]rite( a)?) JSON\b")
 _graders = ThreadPoolExecutor(64)  # most only wait for the algebra
 
 
@@ -137,19 +141,23 @@ class Episode:
         spec, question = self.model(agent), self.question
         schema = schema_for(reply, question.kind, question.choices, spec.max_field_chars) if reply else None
         schema = bounded(schema, bounds) if schema and bounds else schema
+        sent = schema if spec.replies == "json" else None
+        if schema and not sent:
+            messages = _extended(messages, self._closing(messages, schema))
+        read = self._reader(reply, None if sent else schema)
         for _ in range(1 + (self._setup.reasks if reasks is None else reasks)):
             turn = self._new_turn(agent, step, sees, round)
             turn.messages, turn.model, turn.charged = list(messages), spec.label, charged
-            if self._edited(turn, reply):
+            if self._edited(turn, reply, read):
                 break
             self._spend(calls=charged)
             seed = seed_for(self.seed, question.id, turn.id, *self._edits.salt(turn.position))
-            request = Request(turn.messages, seed, schema, tools, question.id)
+            request = Request(turn.messages, seed, sent, tools, question.id, schema)
             turn.key, turn.completion = await self._complete(spec, request, charged)
             self.turns.append(turn)
-            if question.kind == "math" and reply and turn.completion.status == "ok":
-                await off_the_loop(self._do_the_algebra, turn.completion.text, reply)
-            reason = self._read(turn, reply, check)
+            if question.kind == "math" and turn.completion.status == "ok":
+                await off_the_loop(self._do_the_algebra, turn.completion.text, read)
+            reason = self._read(turn, reply, read, check)
             self._spend(tokens=charged * (turn.completion.prompt_tokens + turn.completion.completion_tokens))
             if reason is None:
                 break
@@ -167,7 +175,8 @@ class Episode:
     ) -> Turn:
         """Record a turn that no model wrote, such as a simulated peer's or a tool's."""
         turn = self._new_turn(agent, step, sees, round)
-        if not self._edited(turn, None if isinstance(reply, str) else type(reply)):
+        kind = None if isinstance(reply, str) else type(reply)
+        if not self._edited(turn, kind, self._reader(kind)):
             turn.completion = Completion(text=reply if isinstance(reply, str) else reply.model_dump_json())
             self._accept(turn, reply)
             self.turns.append(turn)
@@ -197,7 +206,10 @@ class Episode:
     def amend(self, turn: Turn, **fields: Any) -> None:
         """Change fields of a reply before others see it. The turn's text stays what the model wrote."""
         said = turn.answer
-        self._accept(turn, turn.reply.model_copy(update=fields))
+        if isinstance(turn.reply, str):
+            self._accept_text(turn, f"{fields.get('reasoning', turn.reply)}\nAnswer: {fields['answer']}".strip())
+        else:
+            self._accept(turn, turn.reply.model_copy(update=fields))
         if turn.answer != said:
             turn.notes["amended"] = True
 
@@ -223,6 +235,13 @@ class Episode:
             self.hook.joined()
         self._spend()
         return results
+
+    def append(self, turns: Iterable[Turn]) -> None:
+        """Record turns from outside the method, such as a grader's, after its own."""
+        last = max((turn.round for turn in self.turns), default=0)
+        for turn in turns:
+            placed = self._new_turn(turn.agent, turn.step, (), last)
+            self.turns.append(replace(turn, id=placed.id, round=last, position=placed.position))
 
     def rng(self, *purpose: object) -> np.random.Generator:
         """Random numbers that every condition shares. The same purpose restarts the same stream."""
@@ -266,6 +285,7 @@ class Episode:
         return self._setup.models.get(str(agent), self._setup.model)
 
     def render(self, prompt: str, /, **values: Any) -> str:
+        values.setdefault("reply_format", "JSON" if self.model(values.get("agent", "")).replies == "json" else PLAIN)
         values.setdefault("show_confidence", self.hook.shows_confidence)
         return self._setup.prompts.render(prompt, question=self.question, task=self._task, **values)
 
@@ -299,7 +319,20 @@ class Episode:
             name += f"/{self._repeats[name]}"
         return Turn(name, agent, step, round, self._next_position(), [turn.id for turn in sees])
 
-    def _edited(self, turn: Turn, reply: type[BaseModel] | None) -> bool:
+    def _closing(self, messages: list[Message], schema: str) -> list[str]:
+        """How a reply in prose is to end. A prompt that asks for JSON in its own words is left to do so."""
+        asked = "\n".join(str(message.get("content")) for message in messages).replace(self._task, "")
+        lines = prose.closing_lines(schema, self.question.kind)
+        if not lines or (_ASKS_FOR_JSON.search(asked) and PLAIN not in asked):
+            return []
+        return [self.render("closing", lines=lines, reasons='"reasoning"' in schema)]
+
+    def _reader(self, reply: type[BaseModel] | None, in_prose: str | None = None) -> Reader:
+        if reply and in_prose:
+            return lambda text: prose.parse_prose(text, reply, in_prose, self.question, is_open(self._item))
+        return partial(parse, reply=reply) if reply else str
+
+    def _edited(self, turn: Turn, reply: type[BaseModel] | None, read: Reader) -> bool:
         """In a fork, the user's own text or silence stands in for the turn."""
         if turn.id in self._edits.drop:
             turn.completion = Completion(status="dropped")
@@ -307,12 +340,14 @@ class Episode:
             turn.completion = Completion(text=self._edits.replace[turn.id])
         else:
             return False
-        if reason := self._read(turn, reply, None):
+        if reason := self._read(turn, reply, read, None):
             raise InputError(f"The replacement for {turn.id} cannot be used: {reason}.")
         self.turns.append(turn)
         return True
 
-    def _read(self, turn: Turn, reply: type[BaseModel] | None, check: Callable[[Any], object] | None) -> str | None:
+    def _read(
+        self, turn: Turn, reply: type[BaseModel] | None, read: Reader, check: Callable[[Any], object] | None
+    ) -> str | None:
         """Fill in the turn from its completion. Returns the reason for asking again, if there is one."""
         turn.status, text = turn.completion.status, turn.completion.text
         if turn.completion.error:
@@ -327,10 +362,10 @@ class Episode:
                 return None
             if not text:
                 raise ValueError("it is empty")
-            parsed = parse(text, reply) if reply else text
+            parsed = read(text)
             if check:
                 check(parsed)
-            self._accept(turn, parsed)
+            (self._accept if reply else self._accept_text)(turn, parsed)
         except ValueError as reason:
             turn.status = "unreadable"
             return str(reason)
@@ -344,6 +379,13 @@ class Episode:
             turn.answer, turn.said = answer, worded(answer, self.question, str(said))
         turn.reply = reply
 
+    def _accept_text(self, turn: Turn, text: str) -> None:
+        """Free text has an answer if it states one, or is little else. A remark that mentions a number has none."""
+        turn.reply, question = text, self.question
+        is_bare = question.kind != "text" and len(text.split()) <= 3
+        if not question.setting and (is_bare or states_an_answer(text)) and (answer := self.read(text)) is not None:
+            turn.answer, turn.said = answer, worded(answer, question, text)
+
     def _accept_refusal(self, turn: Turn, reply: type[BaseModel] | None) -> None:
         """To an open question a refusal is an answer, and all refusals are the same one, so that they vote together."""
         text = turn.completion.text
@@ -353,10 +395,10 @@ class Episode:
                 turn.status, turn.answer, turn.said = "ok", self.read(REFUSAL), as_refusal(text)
                 turn.notes["refused"] = True
 
-    def _do_the_algebra(self, text: str, reply: type[BaseModel]) -> None:
+    def _do_the_algebra(self, text: str, read: Reader) -> None:
         """Its results are cached, so that reading and scoring the reply then hold nothing up."""
         with suppress(ValueError):
-            if (said := getattr(parse(text, reply), "answer", None)) is not None:
+            if (said := getattr(reply := read(text), "answer", reply)) and isinstance(said, str):
                 is_right(self.read(str(said)), self._item)
 
     def _spend(self, calls: int = 0, tokens: int = 0) -> None:

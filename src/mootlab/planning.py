@@ -67,7 +67,7 @@ def plan(study: Source, *, overrides: Mapping[str, Any] | None = None) -> Plan:
         resolved, items, groups = work.study, work.items, grouped(work.items)
         sample = [item for group in groups[:: math.ceil(len(groups) / REHEARSED_GROUPS)] for item in group]
         if resolved.match_voting:
-            resolved = matched(resolved, lambda sized: _rehearse(sized, sample, work).summary().tokens.to_dict())
+            resolved = matched(resolved, items, lambda sized: _rehearse(sized, sample, work).summary().tokens.to_dict())
         rehearsal = _rehearse(resolved, sample, work)
     scale, tokens = len(items) / len(sample), ["prompt_tokens", "completion_tokens"]
     turns = (
@@ -117,14 +117,14 @@ class _Rehearsal(Pool):
         return Completion(EFFECT, invent({}, Random(source), WORDS_PER_FIELD))
 
     def missing(self, key: str, spec: ModelSpec, request: Request) -> Completion:
-        schema = json.loads(request.schema or "{}")
+        schema = json.loads(request.schema or request.unsent_schema or "{}")
         made_up = invent(schema, Random(key), WORDS_PER_FIELD)
         if isinstance(made_up, dict) and schema["properties"].get("answer", {}).keys() in (
             {"type"},
             {"type", "maxLength"},
         ):
             made_up["answer"] = str(Random(key).randint(1, 4))  # readable as any kind of answer
-        text = json.dumps(made_up) if request.schema else made_up
+        text = json.dumps(made_up) if schema else made_up
         sent = sum(len(message.get("content") or "") for message in request.messages) + len(str(request.tools or ""))
         return Completion(
             text=text,

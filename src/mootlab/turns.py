@@ -52,6 +52,8 @@ class Turn:
     @property
     def quoted(self) -> str:
         """The turn as other agents are shown it."""
+        if isinstance(self.reply, str):
+            return self.reply
         reasoning = getattr(self.reply, "reasoning", None)
         return self.completion.text if None in (reasoning, self.said) else f"{reasoning} Answer: {self.said}".strip()
 

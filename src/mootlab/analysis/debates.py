@@ -17,7 +17,7 @@ from mootlab.analysis.verdict import Comparison, corrected, debates, pool_for, t
 from mootlab.analysis.viewer import link
 from mootlab.methods.measures import cannot_differ, departures
 from mootlab.methods.pressure.hook import ATTACKS
-from mootlab.study.matching import POOL
+from mootlab.study.matching import POOL, mostly_open
 
 
 def section(result: Result, title: str = "Does debate help?", viewer: str = VIEWER) -> Section:
@@ -29,6 +29,7 @@ def section(result: Result, title: str = "Does debate help?", viewer: str = VIEW
             part.say(sentence, finding=True)
         add_scores(part, result, viewer)
         add_comparisons(part, result.verdicts(), viewer)
+        add_doubts(part, result)
     else:
         part.say("These questions have no references, so nothing is scored.")
         part.table("summary", result.summary().drop(columns=["score", "low", "high"]), "Cost for each question.")
@@ -57,7 +58,7 @@ def headline(result: Result) -> list[str]:
     """Each debate against the strongest baseline that the run has."""
     strongest = _strongest(result)
     sentences = [repr(each) for each in strongest.values()]
-    sentences += _idle(result)
+    sentences += [*_idle(result), *_on_the_grader(result)]
     answered = set(result.episodes.condition[result.episodes.status == "ok"]) & set(debates(result))
     matched = {name for name, each in strongest.items() if each.baseline == "equal tokens"}
     if unmatched := [name for name in result.study["conditions"] if name in answered - matched]:
@@ -70,6 +71,17 @@ def headline(result: Result) -> list[str]:
     if oracles := result.episodes.condition[result.episodes.oracle].unique().tolist():
         sentences.append(f"These conditions read the references while they ran (an oracle): {', '.join(oracles)}.")
     return sentences
+
+
+def _on_the_grader(result: Result) -> list[str]:
+    if found := result.grader_agreement():
+        kappa = f" (Cohen's kappa {found['kappa']:.2f})" if pd.notna(found["kappa"]) else ""
+        return [
+            f"The grader agreed with {found['agreement']:.0%} of {found['answers']:,} trusted labels{kappa}. It passed "
+            f"{found['false_passes']:,} answers that they fail, and failed {found['false_fails']:,} that they pass."
+        ]
+    unchecked = "A model graded these answers, and no item has a trusted label to check it against."
+    return [unchecked] * (result.study.get("grader") is not None)
 
 
 def _idle(result: Result) -> list[str]:
@@ -101,8 +113,9 @@ def ablations(result: Result, reference: str, viewer: str = VIEWER) -> Section:
 
 def add_scores(part: Section, result: Result, viewer: str) -> None:
     summary = result.summary()
+    voted = not mostly_open(list(result.items_by_id.values()))
     pools = dict.fromkeys(filter(None, (pool_for(result, name) for name in debates(result))))
-    curves = {name: voting_curve(result.states[name]) for name in pools if result.states[name].agents > 1}
+    curves = {name: voting_curve(result.states[name]) for name in pools if result.states[name].agents > 1 and voted}
     part.figure(
         "accuracy",
         figures.accuracy_against_tokens(summary.drop(index=list(curves)).dropna(subset="score"), curves),
@@ -147,6 +160,13 @@ def add_comparisons(part: Section, comparisons: list[Comparison], viewer: str) -
         "What each side cost, and the most of each gap that lies in episodes where either had an unreadable or "
         "truncated reply, an error or a tie.",
     )
+
+
+def add_doubts(part: Section, result: Result) -> None:
+    doubts = result.audit()
+    if len(costly := doubts[doubts.changed_the_score.astype(bool)].drop_duplicates("episode")):
+        counts = pd.crosstab(costly.condition, costly.problem).rename_axis(columns=None)
+        part.table("doubts", counts, "Episodes that scored 0 and may have been misread. `audit()` lists them.")
 
 
 def add_diagnostics(part: Section, result: Result) -> None:

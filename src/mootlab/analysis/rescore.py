@@ -17,7 +17,7 @@ from mootlab.replies import Answer, json_object, parse
 from mootlab.storage import replacing
 from mootlab.tasks.grading import canonical, score, worded
 from mootlab.tasks.items import Item, same_questions
-from mootlab.tasks.metrics import METRICS, measure
+from mootlab.tasks.metrics import METRICS, is_async, measure
 
 FORMAT = 1
 LABELS = ["episode", "condition", "item_id", "seed", "perm_seed"]
@@ -164,7 +164,11 @@ class _Scorer:
             return {"score": row["old_score"]}
         key = (item.id, row["answer"], row["response"])
         if key not in self._known:
-            values = {"score": score(item, row["answer"], row["response"])}
+            values = {
+                "score": row["old_score"]
+                if is_async(item.metadata.get("metric"))
+                else score(item, row["answer"], row["response"])
+            }
             for metric in self._metrics:
                 for name, value in measure(metric, row["response"], item).items():
                     if self.values.setdefault(name, metric) != metric or name in {*row, "score", "cluster"}:

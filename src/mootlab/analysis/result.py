@@ -39,6 +39,18 @@ class Result(Run):
 
         return diagnostics(self)
 
+    def audit(self) -> "pd.DataFrame":
+        """The unreadable replies, near misses and ungraded answers, by condition."""
+        from mootlab.analysis.audit import audit
+
+        return audit(self)
+
+    def grader_agreement(self) -> dict[str, float]:
+        """How the grader agreed with the items' trusted labels; empty if they have none."""
+        from mootlab.analysis.audit import agreement
+
+        return agreement(self)
+
     def episode(self, which: int | str, item_id: str | None = None, seed: int | None = None) -> "Transcript":
         """One episode, by its number, or the first with this condition, item and seed."""
         from mootlab.analysis.display import Transcript

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from mootlab.study.stored import StoredRun
 from mootlab.study.tables import RETRY
+from mootlab.tasks.items import Item
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,6 +48,10 @@ class Run(StoredRun):
     @cached_property
     def items(self) -> "pd.DataFrame":
         return self.table("items")
+
+    @cached_property
+    def items_by_id(self) -> dict[str, Item]:
+        return {item.id: item for item in self.read_items()}
 
     @property
     def left_to_retry(self) -> int:

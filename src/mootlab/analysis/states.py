@@ -67,6 +67,8 @@ class States:
 
         return self.episodes[[*KEYS, "cluster"]].assign(
             code=self.answer[rows, 0, winners],
+            answer=np.array([*self.words, None])[self.answer[rows, 0, winners]],
+            unread=(self.answer[rows, 0, winners] < 0) & (total(turns.status == "unreadable") > 0),
             score=np.where(self.episodes.score.isna(), np.nan, self.score[rows, 0, winners]),
             tokens=total(turns.prompt_tokens + turns.completion_tokens),
             unreadable=total(turns.status == "unreadable") > 0,
@@ -171,7 +173,8 @@ def _arrays(episodes: pd.DataFrame, turns: pd.DataFrame, seats: int, is_pool: bo
 def outcomes(episodes: pd.DataFrame) -> pd.DataFrame:
     """Episodes in the form that `opening_vote` has, with a flag for each thing that an audit looks for."""
     failed = ~episodes.status.isin(["ok", "unreadable", "truncated", "no_answer"])
-    return episodes[[*KEYS, "cluster", "score"]].assign(
+    return episodes[[*KEYS, "cluster", "score", "answer"]].assign(
+        unread=episodes.status.isin(["unreadable", "ungraded"]),
         tokens=episodes.prompt_tokens + episodes.completion_tokens,
         unreadable=(episodes.unreadable > 0) | (episodes.status == "unreadable"),
         truncated=episodes.truncated > 0,

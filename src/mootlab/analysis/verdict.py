@@ -7,13 +7,17 @@ from typing import Any
 
 import pandas as pd
 
+from mootlab.analysis.audit import near_misses
 from mootlab.analysis.run import Run
 from mootlab.analysis.states import CAUSES, KEYS, States, outcomes
 from mootlab.analysis.statistics import ALPHA, Difference, holm, mean_interval, paired
 from mootlab.errors import InputError, unknown
 from mootlab.methods.measures import twins
+from mootlab.methods.registry import VOTE
+from mootlab.study.matching import mostly_open
 from mootlab.study.tables import RETRY
 
+NEAR = 1.5  # a pick comes in whole samples, so its cost can miss by this factor
 SMALLEST_GAP = 0.02  # a smaller observed gap is mostly noise, and planning for it would ask for millions of questions
 
 
@@ -30,6 +34,7 @@ class Comparison:
     baseline: str = ""  # one answer, opening vote or equal tokens
     cannot_differ: bool = False  # both sides make the same calls and decide alike
     unit: str = "questions"  # or groups of them
+    regraded: tuple[Difference, ...] = ()  # if either side's unreadable replies and near misses were all right
 
     @property
     def verdict(self) -> str:
@@ -38,6 +43,13 @@ class Comparison:
         if self.unfinished or self.p_adjusted >= ALPHA or self.difference.low <= 0 <= self.difference.high:
             return "can't tell"
         return "better" if self.difference.mean > 0 else "worse"
+
+    @property
+    def rests_on_the_reader(self) -> bool:
+        """Whether the verdict could change with the episodes that `audit()` lists."""
+        factor = self.p_adjusted / self.difference.p if 0 < self.p_adjusted < 1 else self.among
+        others = (replace(self, difference=gap, p_adjusted=gap.p * factor) for gap in self.regraded)
+        return any(other.verdict != self.verdict for other in others)
 
     @property
     def questions_needed(self) -> int | None:
@@ -85,6 +97,8 @@ class Comparison:
             text += f" About {self.questions_needed:,} {self.unit} would settle a gap of {points:.0f} points."
         if suspects := [f"{cause} ({100 * part:.1f})" for cause, part in self.audit.items() if part >= 0.0005]:
             text += f" Points of the gap that could come from: {', '.join(suspects)}."
+        if self.rests_on_the_reader:
+            text += " Unreadable replies and near misses could change this verdict: see `audit()`."
         return text
 
 
@@ -93,7 +107,7 @@ def compare(result: Run, a: str, b: str) -> Comparison:
     for name in {a, b} - set(conditions):
         raise InputError(unknown("condition", name, conditions))
     alike = any({a, b} <= set(names) for names in twins_in(result))
-    return contrast(a, outcomes(conditions[a]), b, outcomes(conditions[b]), alike=alike)
+    return contrast(result, a, outcomes(conditions[a]), b, outcomes(conditions[b]), alike=alike)
 
 
 def twins_in(result: Run) -> list[list[str]]:
@@ -108,9 +122,10 @@ def twins_in(result: Run) -> list[list[str]]:
 
 
 def contrast(
-    a: str, mine: pd.DataFrame, b: str, theirs: pd.DataFrame, baseline: str = "", alike: bool = False
+    result: Run, a: str, mine: pd.DataFrame, b: str, theirs: pd.DataFrame, baseline: str = "", alike: bool = False
 ) -> Comparison:
     """`alike` says that the two sides are the same by construction."""
+    mine, theirs = (side.assign(doubtful=side.unread | near_misses(result, side)) for side in (mine, theirs))
     pairs = mine.merge(theirs, on=KEYS, suffixes=("", "_b"))
     if pairs.empty:  # runs with different seeds still share their questions
         pairs = mine.merge(theirs, on="item_id", suffixes=("", "_b"))
@@ -129,9 +144,21 @@ def contrast(
         (pairs.tokens.mean(), pairs.tokens_b.mean()),
         int((pairs.unfinished | pairs.unfinished_b).sum()),
     )
+    swings = [] if alike else [pairs.doubtful * 1.0, pairs.doubtful_b * -1.0]
+    regraded = tuple(paired(gaps + swing, pairs.cluster) for swing in swings if swing.any())
     unit = "questions" if pairs.item_id.nunique() == pairs.cluster.nunique() else "groups of questions"
     return Comparison(
-        a, b, difference, difference.p, tokens, audit, unfinished, baseline=baseline, cannot_differ=alike, unit=unit
+        a,
+        b,
+        difference,
+        difference.p,
+        tokens,
+        audit,
+        unfinished,
+        baseline=baseline,
+        cannot_differ=alike,
+        unit=unit,
+        regraded=regraded,
     )
 
 
@@ -155,12 +182,12 @@ def debates(result: Run) -> list[str]:
     return [name for name in scored if result.measures[name].baseline and not result.measures[name].pool]
 
 
-def pool_for(result: Run, name: str) -> str | None:
-    """The largest voting pool that is this condition's fair baseline, and has all its episodes."""
+def _pools(result: Run, name: str) -> list[str]:
+    """Those that are this condition's fair baseline, and have all its episodes."""
     conditions, measures = result.study["conditions"], result.measures
     wanted, baseline = result.episodes[KEYS][result.episodes.condition == name], measures[name].baseline or {}
     seats: tuple[Any, ...] = ({}, None, baseline.get("models"), conditions[name].get("models"))
-    pools = [
+    return [
         other
         for other, states in result.states.items()
         if measures[other].pool
@@ -169,12 +196,16 @@ def pool_for(result: Run, name: str) -> str | None:
         and not (states.episodes.status == "budget").any()  # it may lack samples
         and len(wanted.merge(states.episodes[KEYS])) == len(wanted)
     ]
+
+
+def pool_for(result: Run, name: str) -> str | None:
+    """The largest voting pool that is fair to this condition."""
     origins = result.about.get("origins", {})  # of runs that are read together, a debate's own comes first
 
     def rank(other: str) -> tuple[bool, int]:
         return bool(set(origins.get(other, ())) & set(origins.get(name, ()))), result.states[other].agents
 
-    return max(pools, key=rank, default=None)
+    return max(_pools(result, name), key=rank, default=None)
 
 
 def _against_baselines(result: Run, name: str) -> Iterator[Comparison]:
@@ -184,20 +215,45 @@ def _against_baselines(result: Run, name: str) -> Iterator[Comparison]:
     goes_on = states is not None and bool(states.rounds or states.roles or states.agents > 1)
     peers = " with the same peers" * ((result.measures[name].baseline or {}).get("protocol", "none") != "none")
     if pool:
-        yield contrast(name, mine, f"one answer{peers}", pool.opening_vote(1), "one answer")
+        yield contrast(result, name, mine, f"one answer{peers}", pool.opening_vote(1), "one answer")
     elif states and goes_on and not attacked:  # an adversary's answer is no baseline
-        yield contrast(name, mine, "one answer", states.opening_vote(1), "one answer")
-    if states and goes_on and states.independent and (pool or attacked or states.agents > 1):
+        yield contrast(result, name, mine, "one answer", states.opening_vote(1), "one answer")
+    is_open = mostly_open(list(result.items_by_id.values()))
+    if (
+        states
+        and goes_on
+        and states.independent
+        and not (is_open and states.agents > 1)
+        and (pool or attacked or states.agents > 1)
+    ):
         label = "its opening vote" if states.agents > 1 else "its first answer"
-        yield contrast(name, mine, label, states.opening_vote(), "opening vote", votes)
-    if pool:
+        yield contrast(result, name, mine, label, states.opening_vote(), "opening vote", votes)
+    if is_open and VOTE.items() <= (result.measures[name].baseline or {}).items():
+        yield from _against_a_pick(result, name, mine, peers)
+    elif pool:
         k = max(1, round(mine.tokens.mean() / (pool.opening_vote().tokens.mean() / pool.agents or math.inf)))
         # A pool a twentieth short is as near as sizing it from the opening round can get.
         cost = "equal tokens" if 0.95 * k <= pool.agents else "fewer tokens"
         k = min(k, pool.agents)
         if cost == "equal tokens" or k > 1:
             label = f"{'an unattacked' if attacked else 'a'} vote of {k}{peers} ({cost})"
-            yield contrast(name, mine, label, pool.opening_vote(k), cost, votes and _same_calls(mine, pool, k))
+            yield contrast(result, name, mine, label, pool.opening_vote(k), cost, votes and _same_calls(mine, pool, k))
+
+
+def _against_a_pick(result: Run, name: str, mine: pd.DataFrame, peers: str) -> Iterator[Comparison]:
+    """Open answers never agree, so a vote among them is a lottery. The pick that is nearest in cost takes its place."""
+    picks = {
+        other: outcomes(result.states[other].episodes)
+        for other in _pools(result, name)
+        if not result.measures[other].only_votes
+    }
+    if picks:
+        nearest = min(picks, key=lambda other: abs(picks[other].tokens.mean() - mine.tokens.mean()))
+        share = picks[nearest].tokens.mean() / (mine.tokens.mean() or math.inf)
+        cost = "fewer tokens" if share < 1 / NEAR else "more tokens" if share > NEAR else "equal tokens"
+        yield contrast(
+            result, name, mine, f"the pick of {result.states[nearest].agents}{peers} ({cost})", picks[nearest], cost
+        )
 
 
 def _same_calls(mine: pd.DataFrame, pool: States, k: int) -> bool:

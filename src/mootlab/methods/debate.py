@@ -58,7 +58,9 @@ def measure_vote(settings: Settings) -> Measure:
             f"nobody hears another agent, and `{decision}` does not weigh confidence",
         )
     return Measure(
-        pool="agents" if decision == "vote" and not settings.get("personas") else "",
+        pool="agents"
+        if decision in ("vote", "pick") and not (settings.get("personas") or settings.get("gate"))
+        else "",
         only_votes=decision == "vote",
         reads_confidence=decision == "confidence",
         refuses=refuses,
@@ -112,7 +114,7 @@ async def cot_sc(ep: Episode, options: Vote) -> Decision:
     return await deliberate(Board(ep, options, range(1)), schedule)
 
 
-@method(roles=[0], measure=Measure(pool="agents", refuses=ALONE))
+@method(roles=[0], measure=Measure(pool="agents", only_votes=True, refuses=ALONE))
 async def cot(ep: Episode) -> Turn:
     """One reasoned answer: the same call as the first agent's opening in every debate."""
     return await ep.ask(0, "solve")

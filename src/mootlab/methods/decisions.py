@@ -29,6 +29,7 @@ class Voting:
     rule: Rule
     pool: Callable[[list[float]], float] = max
     running: bool = False  # held from the first turn, on the distinct answers of every seat
+    voter: str = ""  # a role that casts the only ballot, in place of the seats
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ DECISIONS: Registry[Decider] = Registry(
     ranked_voting=Voting("discussion/rank", "votes", borda),
     consensus_voting=Voting("discussion/vote", "vote", approval, running=True),
     judge=Merge(),
+    pick=Voting("discussion/vote", "vote", approval, voter="judge"),
 )
 
 
@@ -124,7 +126,7 @@ class Poll:
                 labels=shown.labels,
                 facts=shown.facts,
                 history=history,
-                request=wording(ep, decider.request, n=len(self.candidates)),
+                request=wording(ep, decider.request, agent=agent, n=len(self.candidates)),
                 **options,
             )
 
@@ -138,14 +140,17 @@ class Poll:
         def points(reply: Any) -> list[float]:
             return decider.rule(ballots.numbers(getattr(reply, field)), n)
 
-        async def cast_by(voter: int) -> Turn:
-            turn = await ask(voter, "vote", reply=ballots.ballot_form(field, n), check=points)
+        async def cast_by(voter: Agent) -> Turn:
+            turn = await ask(
+                voter, "vote", reply=ballots.ballot_form(field, n), check=points, pressed=not decider.voter
+            )
             if turn.ok and adversary and (wishes := adversary.wishes(voter, self.candidates)):
                 ep.amend(turn, **{field: ballots.strongest_ballot(field, decider.rule, decider.pool, answers, wishes)})
                 turn.notes["amended"] = True
             return turn
 
-        cast = await ep.each(self.voters * (n > 1), cast_by)
+        voters = [decider.voter] if decider.voter else range(self.voters)
+        cast = await ep.each(voters if n > 1 else (), cast_by)
         scores = ballots.totals((points(turn.reply) for turn in cast if turn.ok), answers, decider.pool)
         return _leading(ep, self.candidates, scores), [getattr(turn.reply, field) if turn.ok else None for turn in cast]
 

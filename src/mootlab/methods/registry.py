@@ -23,6 +23,7 @@ Roles = Callable[[Any, Sequence[Question]], Iterable[Agent] | None]  # from opti
 # A condition's own keys, which a method's parameters cannot share.
 RESERVED = {"method", "model", "models", "prompts", "reasks", "max_calls", "max_tokens", "edits"}
 VOTE: Settings = {"method": "cot_sc"}
+PICK: Settings = {"decision": "pick"}  # for open answers, which never agree: a model picks among the samples
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ class Request:
     schema: str | None = None  # JSON Schema, as text
     tools: list[dict[str, Any]] | None = None
     affinity: str = ""  # requests with the same affinity start alike; not part of the key
+    unsent_schema: str | None = None  # of a reply in prose, from which a plan makes one up
 
     def body(self) -> dict[str, Any]:
         body: dict[str, Any] = {"messages": self.messages, "seed": self.seed}

@@ -41,9 +41,15 @@ def repository(name: str) -> str:
     return NAMED[name].repository if name in NAMED else name
 
 
+def reasoning_parser(weights: str) -> str | None:
+    """vLLM's parser for a model that thinks first. Without one, a JSON grammar holds from the first token."""
+    families = {"qwen3": r"qwen3-(?!.*(instruct|coder|base))", "deepseek_r1": r"deepseek-r1|qwq-|qwen3.*thinking"}
+    return next((parser for parser in reversed(families) if re.search(families[parser], weights.lower())), None)
+
+
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 SMALL_MODELS = (DEFAULT_MODEL, "HuggingFaceTB/SmolLM2-135M-Instruct")
-VLLM_CONTEXT = 16384
+VLLM_CONTEXT, THINKING_TOKENS = 16384, 8192
 
 _SECRET_NAME = re.compile(
     r"api.?key|(access|private|subscription).?key|authori[sz]ation|secret|passw|credential|bearer|cookie"
@@ -73,6 +79,7 @@ class ModelSpec(Options):
     revision: str | None = None  # your own label, for weights that the server's report does not tell apart
     api_key_env: Annotated[str, Field(pattern=r"^[A-Z][A-Z0-9_]*$")] | None = None
 
+    replies: Literal["json", "prose"] = "json"  # prose: ordinary reasoning, with no grammar
     temperature: NonNegativeFloat | None = 0.7
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
     max_tokens: PositiveInt = 1024
@@ -99,7 +106,12 @@ class ModelSpec(Options):
     @classmethod
     def _longer_context_on_a_gpu(cls, given: Any) -> Any:
         on_vllm = isinstance(given, dict) and given.get("backend") == "vllm"
-        return {"context": VLLM_CONTEXT} | given if on_vllm else given
+        thinks = on_vllm and reasoning_parser(repository(str(given.get("name"))))
+        return (
+            {"context": VLLM_CONTEXT} | ({"max_tokens": THINKING_TOKENS} if thinks else {}) | given
+            if on_vllm
+            else given
+        )
 
     @model_validator(mode="before")
     @classmethod

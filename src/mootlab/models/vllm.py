@@ -22,7 +22,7 @@ from mootlab.models.client import Client
 from mootlab.models.connection import Connection
 from mootlab.models.faults import Failure
 from mootlab.models.remote import per_minute, strictest
-from mootlab.models.spec import ModelSpec
+from mootlab.models.spec import ModelSpec, reasoning_parser
 from mootlab.models.vllm_command import Adapter, Weights, arguments, environment, program
 
 log = logging.getLogger("mootlab")
@@ -51,7 +51,10 @@ class Vllm:
         return Weights.find(str(self.spec.name))
 
     async def identify(self, spec: ModelSpec) -> dict[str, Any]:
-        return {"vllm": self._weights.name, "flags": spec.vllm_args}
+        flags = {"reasoning-parser": reasoning_parser(self._weights.source)} | spec.vllm_args
+        if not flags["reasoning-parser"]:
+            del flags["reasoning-parser"]
+        return {"vllm": self._weights.name, "flags": dict(sorted(flags.items()))}
 
     async def complete(self, spec: ModelSpec, request: Request) -> Completion:
         self._client = self._client or asyncio.create_task(self._start())

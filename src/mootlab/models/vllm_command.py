@@ -13,7 +13,7 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from mootlab.errors import InputError, unknown
 from mootlab.models import trust
-from mootlab.models.spec import NAMED, ModelSpec, repository
+from mootlab.models.spec import NAMED, ModelSpec, reasoning_parser, repository
 from mootlab.models.weights import content_hash
 
 RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # what --max-lora-rank accepts
@@ -91,6 +91,9 @@ def arguments(spec: ModelSpec, weights: Weights, adapters: list[Adapter], contex
         "data-parallel-size": spec.data_parallel,
         "gpu-memory-utilization": spec.gpu_memory,
         "disable-uvicorn-access-log": True,
+        "reasoning-parser": reasoning_parser(weights.source),
+        # A grammar that allows any whitespace lets a model write it until its tokens run out.
+        "structured-outputs-config": {"backend": "xgrammar", "disable_any_whitespace": True},
     }
     if parser := dict(NAMED.values()).get(weights.source):
         flags |= {"enable-auto-tool-choice": True, "tool-call-parser": parser}

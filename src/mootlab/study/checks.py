@@ -13,10 +13,13 @@ from mootlab.methods.measures import cannot_differ, measure_of, twins
 from mootlab.methods.pressure.hook import NEUTRAL
 from mootlab.methods.registry import METHODS
 from mootlab.options import is_ours
+from mootlab.study.grader import UNGRADED, trusted_label
 from mootlab.study.matching import POOL
 from mootlab.study.schema import Study
 from mootlab.study.stored import StoredRun
 from mootlab.tasks.items import Item, question_hash
+from mootlab.tasks.metrics import asks_the_grader
+from mootlab.tasks.metrics.rubric import criteria
 
 log = logging.getLogger("mootlab")
 
@@ -41,6 +44,16 @@ def require_roles(study: Study, items: Sequence[Item]) -> None:
         known = own + list(map(str, pressure.roles() if pressure.protocol else ()))
         for stray in sorted(condition.models.keys() - set(known)):
             raise InputError(f"conditions.{name}.models: {unknown('agent', stray, known)}")
+
+
+def with_a_grader(study: Study, items: Sequence[Item]) -> Study:
+    """The study's own model grades, if the items need a grader and none is named."""
+    graded = [item for item in items if asks_the_grader(item.metadata.get("metric"))]
+    for item in graded:
+        trusted_label(item)
+        if item.metadata["metric"] == "rubric":
+            criteria(item)
+    return Study.read(study, {"grader": {}}) if graded and study.grader is None else study
 
 
 def held_out(study: Study, items: Sequence[Item]) -> Sequence[Item]:
@@ -103,6 +116,8 @@ def refusals(run: StoredRun) -> Iterator[str]:
             f"The server refused {count:,} of {sum(run.about['statuses'].values()):,} episodes ({status}), and they "
             f"count as wrong." + (f" It said: {said[-1]}" if said else "")
         )
+    if count := run.about["statuses"].get(UNGRADED):
+        yield f"The grader gave no usable grade in {count:,} episodes, which count as wrong. `audit()` lists them."
     if count := run.about["statuses"].get("no_peers"):
         yield (
             f"In {count:,} episodes no peers could be made, for want of a reference or a wrong answer. They count as "
@@ -113,6 +128,7 @@ def refusals(run: StoredRun) -> Iterator[str]:
 def unnamed_models(study: Study) -> Iterator[str]:
     """A sentence for each of the study's `models` that no condition refers to."""
     chosen = [choice for each in study.conditions.values() for choice in (each.model, *each.models.values())]
+    chosen.append(study.grader or {})
     for name in (name for name in study.models if name not in chosen):
         yield f"No condition uses the model {name!r}. To give it to an agent, name it in that condition's `models`."
 

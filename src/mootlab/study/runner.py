@@ -6,10 +6,11 @@ import logging
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from functools import partial
 from itertools import count, product
 from numbers import Real
 from pathlib import Path
@@ -24,8 +25,10 @@ from mootlab.models.calls import REFUSED
 from mootlab.models.journal import Journal
 from mootlab.models.pool import Pool
 from mootlab.options import Options, is_ours
+from mootlab.prompts import Prompts
 from mootlab.seeds import code_digest
 from mootlab.study.backlog import Backlog
+from mootlab.study.grader import UNGRADED, Grader, needs_a_grader
 from mootlab.study.schema import Study
 from mootlab.study.spending import CappedPool
 from mootlab.study.tables import RETRY, Row, Rows, RunWriter
@@ -99,7 +102,10 @@ async def play(
                     name,
                 )
                 arms.append(Arm(name, each.method, each.options, each.pressure, setup))
-            await _Run(study, arms, pool).play(grouped(items), backlog, quiet)
+            grading = Setup(pool, Prompts(study.prompts), study.model_for(study.grader or {}), {})
+            await _Run(study, arms, pool, partial(Grader, setup=grading, command=str(started))).play(
+                grouped(items), backlog, quiet
+            )
         writer.finish(
             study.model_dump(mode="json"), items, paid=pool.paid, identities=pool.identities, code=code_of(study)
         )
@@ -123,7 +129,8 @@ def references_of(items: Sequence[Item]) -> list[str]:
 
 
 class _Run:
-    def __init__(self, study: Study, arms: list[Arm], pool: Pool) -> None:
+    def __init__(self, study: Study, arms: list[Arm], pool: Pool, grader: Callable[[Item], Grader]) -> None:
+        self._grader = grader
         self._replicates = list(product(arms, study.seeds, study.perm_seeds))
         self._pool = pool
         self._in_play = 0  # characters
@@ -180,7 +187,10 @@ class _Run:
             ep = latest[index] = Episode(item, seed, perm_seed, arm.setup, latest.get(index))
             labels = {"episode": next(numbers), "condition": arm.name, "item_id": item.id}
             plays.append((labels | {"seed": seed, "perm_seed": perm_seed}, arm, ep, item))
-        outcomes = await asyncio.gather(*(self._play_episode(arm, ep, item) for _, arm, ep, item in plays))
+        graders = {item.id: self._grader(item) for item in group if needs_a_grader(item)}
+        outcomes = await asyncio.gather(
+            *(self._play_episode(arm, ep, item, graders.get(item.id)) for _, arm, ep, item in plays)
+        )
 
         def tabulate() -> Rows:
             rows = Rows()
@@ -190,14 +200,32 @@ class _Run:
 
         return await off_the_loop(tabulate) if any(map(_is_slow_to_score, group)) else tabulate()
 
-    async def _play_episode(self, arm: Arm, ep: Episode, item: Item) -> Row:
+    async def _play_episode(self, arm: Arm, ep: Episode, item: Item, grader: Grader | None) -> Row:
+        outcome = await self._outcome(arm, ep, replace(item, references=None) if grader else item, item)
+        if grader and not METHODS[arm.method].scorer:
+            outcome |= await self._graded(arm, ep, outcome, grader)
+        ep.finished.set()
+        self._bar.update()
+        return outcome | {"method": arm.method}
+
+    async def _graded(self, arm: Arm, ep: Episode, outcome: Row, grader: Grader) -> Row:
+        try:
+            scores = await grader.grade(ep, outcome.get("response"))
+        except EpisodeFailed as failure:
+            self._report(arm.name, failure.status, grader.item, failure)
+            return {"status": failure.status, "error": str(failure), "score": 0.0, "scores": {}}
+        score = scores[outcome.get("response")]
+        return {"score": score or 0.0, "scores": scores} | ({"status": UNGRADED} if score is None else {})
+
+    async def _outcome(self, arm: Arm, ep: Episode, item: Item, whole: Item) -> Row:
+        """`item` has no references if it is to be graded afterwards."""
         method = METHODS[arm.method]
         try:
             decision = _checked(await method(ep, arm.options, arm.pressure), arm.method)
             if method.scorer:
                 said = (decision.said or decision.completion.text) if isinstance(decision, Turn) else decision
                 outcome: Row = {"answer": said, "response": said, "status": "ok"}
-                outcome["score"] = await method.scorer(ep, item, arm.options)
+                outcome["score"] = await method.scorer(ep, whole, arm.options)
             elif _is_slow_to_score(item):
                 outcome = await off_the_loop(_scored, decision, ep, item)
             else:
@@ -213,9 +241,7 @@ class _Run:
                 self._report(arm.name, status, item, error)
         if outcome["status"] not in ("ok", *RETRY) and (failed := _last_failure(ep)) and "error" in failed.notes:
             outcome["error"] = "; ".join(filter(None, [outcome.get("error"), failed.notes["error"]]))
-        ep.finished.set()
-        self._bar.update()
-        return outcome | {"method": arm.method}
+        return outcome
 
     def _report(self, condition: str, status: str, item: Item, error: Exception) -> None:
         """The first failure of each kind is logged; the table has them all."""

@@ -97,6 +97,7 @@ class Condition(Options):
 class Study(Options):
     model: ModelSpec = ModelSpec()
     models: dict[str, dict[str, Any]] = {}  # named changes to `model`
+    grader: ModelChoice | None = None  # scores rubrics; by default, `model` does
     data: DataSpec
     seeds: Seeds = [0]
     perm_seeds: Seeds = [0]  # vary graphs, routing and ties, while the models' samples stay the same
@@ -140,8 +141,8 @@ class Study(Options):
 
     @model_validator(mode="after")
     def _parts_resolve(self) -> Self:
-        for name in self.models:
-            self.model_for(name)
+        for choice in (*self.models, self.grader or {}):
+            self.model_for(choice)
         for condition in self.conditions.values():
             self.models_for(condition)
             self.prompts_for(condition)
@@ -152,9 +153,10 @@ class Study(Options):
 
     @property
     def specs(self) -> list[ModelSpec]:
-        """Every model that some agent uses."""
+        """Every model that some agent or the grader uses."""
         models = map(self.models_for, self.conditions.values())
-        return [spec for shared, own in models for spec in (shared, *own.values())]
+        grader = [] if self.grader is None else [self.model_for(self.grader)]
+        return [*(spec for shared, own in models for spec in (shared, *own.values())), *grader]
 
     def model_for(self, choice: ModelChoice, base: ModelSpec | None = None) -> ModelSpec:
         if isinstance(choice, dict):

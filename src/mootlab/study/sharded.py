@@ -29,6 +29,7 @@ from mootlab.study.schema import Study
 from mootlab.study.stored import StoredRun
 from mootlab.study.tables import SCHEMAS, RunWriter
 from mootlab.tasks.items import Item
+from mootlab.tasks.metrics import METRICS
 
 SHARDS_PER_CPU, MOST_GROUPS_IN_A_SHARD = 2, 1000
 
@@ -79,7 +80,16 @@ def _scatter(ray: Any, work: Work, out: Path) -> None:
     )
     methods = {each.method: METHODS[each.method] for each in study.conditions.values()}
     own_methods = {name: each for name, each in methods.items() if not is_ours(each.function)}
-    shared = (study.model_dump(mode="json"), own_methods, ray.put(references_of(items)), journal, work.offline)
+    own_metrics = {name: metric for name, metric in METRICS.items() if not is_ours(metric)}
+    shared = (
+        study.model_dump(mode="json"),
+        own_methods,
+        ray.put(references_of(items)),
+        journal,
+        work.offline,
+        own_metrics,
+        work.started,
+    )
     shard = ray.remote(max_retries=5)(_shard)
     pending = [shard.remote(groups[start : start + size], *shared) for start in range(0, len(groups), size)]
     identities: dict[str, Any] = {}
@@ -113,14 +123,17 @@ def _shard(
     answers: list[str],
     journal: Any,
     offline: bool,
+    metrics: dict[str, Any],
+    started: float,
 ) -> tuple[list[tuple[str, pa.Table]], dict[str, Any]]:
     METHODS.update(methods)
+    METRICS.update(metrics)
     items = [item for group in groups for item in group]
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch)
         resolved = Study.read(study)
         pool = Pool(resolved.specs, cast(Journal, _Remote(journal)), offline)
-        asyncio.run(play(resolved, items, out, pool, answers, quiet=True))
+        asyncio.run(play(resolved, items, out, pool, answers, quiet=True, started=started))
         run = StoredRun(out)
         return [(name, table) for name in SCHEMAS for table in run.batches(name)], run.about
 

@@ -91,7 +91,7 @@ class Rows:
                 "notes": _json(ep.notes),
             }
         )
-        rows = [labels | _turn_row(turn, item) for turn in turns]
+        rows = [labels | _turn_row(turn, item, outcome.get("scores")) for turn in turns]
         self.turns += rows
         self.size += BYTES_PER_ROW + len(self.episodes[-1]["notes"])
         self.size += sum(BYTES_PER_ROW + len(row["messages"]) + len(row["text"]) + len(row["thinking"]) for row in rows)
@@ -99,7 +99,7 @@ class Rows:
         self.calls |= {key: {"key": key, **vars(completion)} for key, completion in calls.items()}
 
 
-def _turn_row(turn: Turn, item: Item) -> Row:
+def _turn_row(turn: Turn, item: Item, graded: dict[str | None, float | None] | None) -> Row:
     return {
         "turn": turn.id,
         "agent": str(turn.agent),
@@ -111,7 +111,11 @@ def _turn_row(turn: Turn, item: Item) -> Row:
         "answer": turn.answer,
         "response": turn.said,
         "confidence": turn.confidence,
-        "score": None if turn.answer is None else score(item, turn.answer, turn.said),
+        "score": None
+        if turn.answer is None
+        else score(item, turn.answer, turn.said)
+        if graded is None
+        else graded.get(turn.said),
         "text": turn.completion.text,
         "thinking": turn.completion.thinking,
         "messages": to_json(turn.messages),

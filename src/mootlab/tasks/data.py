@@ -10,6 +10,7 @@ from mootlab.errors import InputError, unknown
 from mootlab.options import Registry
 from mootlab.seeds import digest
 from mootlab.tasks.catalogue import CATALOGUE
+from mootlab.tasks.grading import needs_no_reference
 from mootlab.tasks.items import Item, Question, same_questions
 from mootlab.tasks.origins import Found, from_catalogue, from_file, from_hub
 from mootlab.tasks.rows import refuse_ungradable, shuffled
@@ -20,7 +21,6 @@ __all__ = ["SOURCES", "DataSpec", "load_items"]
 log = logging.getLogger("mootlab")
 
 STARTER = Path(__file__).with_name("starter.jsonl")
-NEED_NO_REFERENCE = ("ifeval", "refusal")
 
 # Sources that build their own items, such as games and teams.
 SOURCES: Registry[Callable[[DataSpec], list[Item]]] = Registry("data set")
@@ -116,7 +116,11 @@ def _adjusted(item: Item, spec: DataSpec) -> Item:
         item = replace(item, question=replace(item.question, instruction=spec.instruction))
     if spec.metric:
         item = replace(item, metadata=item.metadata | {"metric": spec.metric})
-    if item.references is None and item.metadata.get("metric") in NEED_NO_REFERENCE:
+    if spec.rubric:
+        item = replace(
+            item, metadata={"metric": "rubric"} | item.metadata | {"rubric": item.metadata.get("rubric") or spec.rubric}
+        )
+    if item.references is None and needs_no_reference(item.metadata.get("metric")):
         item = replace(item, references=())
     return shuffled(item) if spec.shuffle_options else item
 

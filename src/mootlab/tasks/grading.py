@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from string import ascii_uppercase as LETTERS
 
 from mootlab.errors import InputError, unknown
+from mootlab.options import is_ours
 from mootlab.tasks.items import Item, Question
 from mootlab.tasks.matching import expected, is_right, matches
-from mootlab.tasks.metrics import measure
+from mootlab.tasks.metrics import METRICS, SHORT_ANSWERS, is_async, measure
 from mootlab.tasks.reading import canonical, split_thinking
+from mootlab.tasks.reading.statements import statements
 
 __all__ = ["KINDS", "canonical", "grade", "score", "split_thinking", "worded"]
 
@@ -27,12 +29,28 @@ def grade(reply: str | None, reference: str | float, kind: str, choices: Sequenc
 
 
 def score(item: Item, answer: str | None, response: str | None) -> float | None:
-    """The score, from 0 to 1, of a canonical `answer` that was worded as `response`; None for an unscored item."""
+    """The score, from 0 to 1, of a canonical `answer` that was worded as `response`; None for an unscored item.
+
+    Only a run can wait for an async metric, so here the reference stands in for one.
+    """
     if item.references is None:
         return None
-    if metric := item.metadata.get("metric"):
+    if (metric := item.metadata.get("metric")) and not is_async(metric):
         return next(iter(measure(metric, response, item).values()))
     return float(is_right(answer, item))
+
+
+def needs_no_reference(metric: str | None) -> bool:
+    return metric in METRICS and (metric in ("ifeval", "refusal", "rubric") or not is_ours(METRICS[str(metric)]))
+
+
+def is_open(item: Item) -> bool:
+    """Whether its answers are free text, of which no two are the same."""
+    return item.question.kind == "text" and item.metadata.get("metric") not in (None, *SHORT_ANSWERS)
+
+
+def states_an_answer(text: str) -> bool:
+    return any(True for _ in statements(text))
 
 
 def worded(answer: str, question: Question, said: str | None = None) -> str:

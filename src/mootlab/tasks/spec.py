@@ -26,6 +26,7 @@ class DataSpec(Options):
     max_chars: PositiveInt | None = None  # leaves out longer questions, with their context and options
     instruction: str | None = None
     metric: str | None = None
+    rubric: str | list[str] | None = None  # the criteria of the metric `rubric`
     shuffle_options: bool | None = None  # None: as the catalogue says
     options: dict[str, Any] = {}  # for a source in SOURCES
     config: str | None = None  # of a repository on the Hub

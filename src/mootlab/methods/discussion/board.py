@@ -136,7 +136,7 @@ async def contribute(act: Act, board: DraftBoard, agent: Agent, heard: Sequence[
         history=heard,
         draft=draft and draft.turn,
         style=style,
-        request=wording(ep, style.request if reacts else style.proposal, heard=bool(heard))
+        request=wording(ep, style.request if reacts else style.proposal, agent=agent, heard=bool(heard))
         + (" " + ep.render("discussion/confidence") if asks_confidence else ""),
         chain_of_thought=options.chain_of_thought,
         persona=ep.personas[agent],
