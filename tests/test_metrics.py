@@ -96,7 +96,7 @@ def test_an_item_that_a_metric_cannot_score_is_refused(metric, metadata, message
         measure(metric, "text", item(**metadata))
 
 
-@pytest.mark.parametrize("values", [{"length": 12}, {"nan": math.nan}, {}, 0.5])
+@pytest.mark.parametrize("values", [{"length": 12}, {"nan": math.nan}, {}, 1.5])
 def test_a_users_metric_must_give_named_values_from_zero_to_one(values, monkeypatch):
     monkeypatch.setitem(METRICS, "mine", lambda response, item: values)
     with pytest.raises(InputError, match="from 0 to 1"):

@@ -146,6 +146,14 @@ def test_a_grader_is_planned_journalled_and_replayed_and_is_no_cost_of_the_metho
     assert mootlab.fork(result, 1, drop="solve/0/1").forked.episode["status"] == "ok"
 
 
+@pytest.mark.parametrize("other", [{"data.rubric": "It is kind."}, {"grader": {"temperature": 0}}])
+def test_runs_that_were_graded_differently_are_not_pooled(other, study):
+    mootlab.run(study({"it": COT}, rows=ADVICE), "a", overrides=RUBRIC)
+    mootlab.run(study({"it": COT}, rows=ADVICE, seeds=[1]), "b", overrides=RUBRIC | other)
+    with pytest.raises(InputError, match="cannot be pooled"):
+        mootlab.load("a", "b")
+
+
 def test_on_open_text_the_equal_cost_baseline_is_a_pick(study, endpoint):
     endpoint.reply = adviser
     conditions = {"short": DEBATE, "long": DEBATE | {"rounds": 3}}

@@ -69,7 +69,7 @@ def influence(
     if resamples < 2:
         raise InputError("Influence needs at least 2 resamples.")
     origin = _Origin(result, episode, overrides)
-    messages = origin.turns[origin.turns.status == "ok"]
+    messages = origin.turns[(origin.turns.status == "ok") & (origin.turns.agent != "grader")]
     conditions = {
         f"{arm} {message.turn} {sample}": origin.edited(drop=drop, resample=sample, after=message.position.split("."))
         for message in messages.itertuples()

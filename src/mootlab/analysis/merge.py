@@ -105,7 +105,7 @@ def _names(runs: Sequence[Run], settings: list[dict[str, dict[str, Any]]]) -> li
     def essence(run: Run, name: str, condition: dict[str, Any]) -> str:
         if name.startswith(POOL):  # each run sized its own, but all draw the same samples
             condition = {key: value for key, value in condition.items() if key != run.measures[name].pool}
-        model = {key: value for key, value in condition["model"].items() if key not in OPERATIONAL}
+        model = _essential(condition["model"])
         weights = list(map(fingerprint, run.about.get("identities", {}).values()))[:1]
         return repr((departures(condition | {"model": model}), run.study.get("models"), weights))
 
@@ -121,6 +121,10 @@ def _names(runs: Sequence[Run], settings: list[dict[str, dict[str, Any]]]) -> li
                 variants[name].append(new)
             labelled[name] = (same or new).label
     return [{name: f"{name} ({own[name]})" if len(variants[name]) > 1 else name for name in own} for own in labels]
+
+
+def _essential(model: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in model.items() if key not in OPERATIONAL}
 
 
 @dataclass
@@ -154,6 +158,11 @@ def _label(run: Run, runs: Sequence[Run]) -> str:
 
 def _items(runs: Sequence[Run]) -> list[Item]:
     items: dict[str, Item] = {}
+    graders = [_standalone(run, {"model": run.study["grader"]}) for run in runs if run.study.get("grader") is not None]
+    if len({repr(_essential(grader["model"])) for grader in graders}) > 1:
+        raise InputError(
+            "These runs have different graders, so their scores cannot be pooled. Load them one at a time."
+        )
     for run in runs:
         for item in run.read_items():
             known = items.setdefault(item.id, item)
@@ -162,9 +171,9 @@ def _items(runs: Sequence[Run]) -> list[Item]:
                     f"Item {item.id!r} in {run.folder} is not the item with that id in an earlier run, so the runs "
                     "cannot be paired. Load runs on different data one at a time."
                 )
-            if known.metadata.get("metric") != item.metadata.get("metric"):
+            if any(known.metadata.get(key) != item.metadata.get(key) for key in ("metric", "rubric")):
                 raise InputError(
-                    f"Item {item.id!r} in {run.folder} is scored by another metric than in an earlier run, so their "
+                    f"Item {item.id!r} in {run.folder} is scored by another metric or rubric than in an earlier run, so their "
                     "scores cannot be pooled. Load them one at a time."
                 )
     return list(items.values())
