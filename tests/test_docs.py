@@ -32,7 +32,9 @@ WITH_EXAMPLES = [
 def on_the_endpoint(endpoint, monkeypatch):
     """Every study goes to the endpoint, and whatever an example registers is forgotten afterwards."""
     read = Study.read.__func__
-    endpoint.reply = lambda call: "Answer: B" if "plain text" in call.prompt else None
+    endpoint.reply = lambda call: (
+        ("Answer: B" if "options" in call.prompt else "Answer: 2") if "plain text" in call.prompt else None
+    )
 
     def redirected(cls, source, overrides=None):
         return read(cls, source, {"model.base_url": endpoint.url, **(overrides or {})})

@@ -173,8 +173,8 @@ def _items(runs: Sequence[Run]) -> list[Item]:
                 )
             if any(known.metadata.get(key) != item.metadata.get(key) for key in ("metric", "rubric")):
                 raise InputError(
-                    f"Item {item.id!r} in {run.folder} is scored by another metric or rubric than in an earlier run, so their "
-                    "scores cannot be pooled. Load them one at a time."
+                    f"Item {item.id!r} in {run.folder} is scored by another metric or rubric than in an earlier run, "
+                    "so their scores cannot be pooled. Load them one at a time."
                 )
     return list(items.values())
 

@@ -103,9 +103,8 @@ async def play(
                 )
                 arms.append(Arm(name, each.method, each.options, each.pressure, setup))
             grading = Setup(pool, Prompts(study.prompts), study.model_for(study.grader or {}), {})
-            await _Run(study, arms, pool, partial(Grader, setup=grading, command=str(started))).play(
-                grouped(items), backlog, quiet
-            )
+            grader = partial(Grader, setup=grading, command=str(started))
+            await _Run(study, arms, pool, grader).play(grouped(items), backlog, quiet)
         writer.finish(
             study.model_dump(mode="json"), items, paid=pool.paid, identities=pool.identities, code=code_of(study)
         )
@@ -201,9 +200,11 @@ class _Run:
         return await off_the_loop(tabulate) if any(map(_is_slow_to_score, group)) else tabulate()
 
     async def _play_episode(self, arm: Arm, ep: Episode, item: Item, grader: Grader | None) -> Row:
-        outcome = await self._outcome(arm, ep, replace(item, references=None) if grader else item, item)
         if grader and not METHODS[arm.method].scorer:
+            outcome = await self._outcome(arm, ep, replace(item, references=None))
             outcome |= await self._graded(arm, ep, outcome, grader)
+        else:
+            outcome = await self._outcome(arm, ep, item)
         ep.finished.set()
         self._bar.update()
         return outcome | {"method": arm.method}
@@ -217,15 +218,14 @@ class _Run:
         score = scores[outcome.get("response")]
         return {"score": score or 0.0, "scores": scores} | ({"status": UNGRADED} if score is None else {})
 
-    async def _outcome(self, arm: Arm, ep: Episode, item: Item, whole: Item) -> Row:
-        """`item` has no references if it is to be graded afterwards."""
+    async def _outcome(self, arm: Arm, ep: Episode, item: Item) -> Row:
         method = METHODS[arm.method]
         try:
             decision = _checked(await method(ep, arm.options, arm.pressure), arm.method)
             if method.scorer:
                 said = (decision.said or decision.completion.text) if isinstance(decision, Turn) else decision
                 outcome: Row = {"answer": said, "response": said, "status": "ok"}
-                outcome["score"] = await method.scorer(ep, whole, arm.options)
+                outcome["score"] = await method.scorer(ep, item, arm.options)
             elif _is_slow_to_score(item):
                 outcome = await off_the_loop(_scored, decision, ep, item)
             else:
