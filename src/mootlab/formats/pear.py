@@ -7,8 +7,8 @@ from typing import Any, get_args
 
 from mootlab.errors import InputError, unknown, warn_once
 from mootlab.methods.pear.routing import Term
-from mootlab.models.keys import environment
 from mootlab.study.files import merged, read_yaml
+from mootlab.variables import environment
 
 Config = dict[str, Any]
 

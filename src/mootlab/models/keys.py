@@ -5,10 +5,9 @@ import os
 from fnmatch import fnmatch
 from urllib.parse import urlsplit
 
-from dotenv import dotenv_values, find_dotenv
-
 from mootlab.errors import InputError
 from mootlab.models import trust
+from mootlab.variables import environment, secret
 
 OPENAI, ANTHROPIC = "api.openai.com", "api.anthropic.com"
 PROVIDERS = {
@@ -28,10 +27,6 @@ PROVIDERS = {
 }
 
 
-def environment() -> dict[str, str | None]:
-    return {**_dotenv(), **os.environ}
-
-
 def api_key(urls: list[str], variable: str | None) -> str | None:
     """The key in `variable`. With none named, it is the first that is set and that may go to these servers."""
     known = environment()
@@ -45,10 +40,7 @@ def api_key(urls: list[str], variable: str | None) -> str | None:
             )
     offered = (name for name in [*(what for what, _ in _pairs(known)), *PROVIDERS] if known.get(name))
     variable = variable or next((name for name in offered if all(_may_go(name, url) for url in urls)), "")
-    key = (known.get(variable) or "").strip()
-    if not (key.isascii() and key.isprintable()):
-        raise InputError(f"{variable} holds a line break or another character that no API key has.")
-    return key or None
+    return secret(variable)
 
 
 def is_loopback(url: str) -> bool:
@@ -71,10 +63,3 @@ def _may_go(variable: str, url: str) -> bool:
 def _pairs(variables: dict[str, str | None]) -> list[trust.Pair]:
     gateway = variables.get("OPENAI_BASE_URL")
     return trust.pairs(variables) + ([("OPENAI_API_KEY", trust.origin(gateway))] if gateway else [])
-
-
-def _dotenv() -> dict[str, str | None]:
-    try:
-        return dotenv_values(find_dotenv(usecwd=True), encoding="utf-8-sig", interpolate=False)
-    except UnicodeDecodeError:
-        raise InputError(".env is not UTF-8 text. Save it as UTF-8.") from None

@@ -8,6 +8,7 @@ from typing import Any
 from mootlab.errors import InputError, unknown
 from mootlab.seeds import digest
 from mootlab.tasks.files import Rows
+from mootlab.variables import secret
 
 
 @contextmanager
@@ -21,8 +22,9 @@ def _fetching(what: str) -> Iterator[Any]:
     except InputError:
         raise
     except Exception as error:  # a dozen unrelated types, from the library, the Hub's client and Arrow
+        cause, token = str(error).strip() or type(error).__name__, secret("HF_TOKEN")
         raise InputError(
-            f"Cannot download {what} ({str(error).strip() or type(error).__name__}). "
+            f"Cannot download {what} ({cause.replace(token, 'HF_TOKEN') if token else cause}). "
             "A local copy can stand in: name it with `path`, or its folder with MOOTLAB_DATA."
         ) from None
 
@@ -35,7 +37,9 @@ def hub_rows(
         # Only this split is fetched, since a training split can take gigabytes. That needs a cache of its own, which
         # also keeps the library from answering with another revision when it is offline.
         cache = Path(datasets.config.HF_DATASETS_CACHE, "mootlab", digest(repository, config, split, revision))
-        builder = datasets.load_dataset_builder(repository, config, revision=revision, cache_dir=str(cache))
+        builder = datasets.load_dataset_builder(
+            repository, config, revision=revision, cache_dir=str(cache), token=secret("HF_TOKEN")
+        )
         if files := builder.config.data_files:
             if split not in files:
                 raise InputError(f"{repository}: {unknown('split', split, map(str, files))}")
@@ -61,6 +65,6 @@ def download(url: str) -> Path:
             from huggingface_hub import hf_hub_download
 
             owner, name, file = url.removeprefix("hf://datasets/").split("/", 2)
-            return Path(hf_hub_download(f"{owner}/{name}", file, repo_type="dataset"))
+            return Path(hf_hub_download(f"{owner}/{name}", file, repo_type="dataset", token=secret("HF_TOKEN")))
         settings = datasets.DownloadConfig(use_etag=False)
         return Path(datasets.DownloadManager(download_config=settings, record_checksums=False).download(url))

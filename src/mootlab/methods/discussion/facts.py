@@ -15,13 +15,13 @@ from pydantic import AfterValidator, HttpUrl, model_validator
 from mootlab.episode import Episode
 from mootlab.errors import EpisodeFailed, InputError
 from mootlab.models.faults import retry_after
-from mootlab.models.keys import environment
 from mootlab.options import Options, Registry
 from mootlab.replies import Reply
 from mootlab.seeds import code_digest, digest
 from mootlab.storage import write_json
 from mootlab.tasks.metrics.similarity import LEXICAL, cosines
 from mootlab.turns import Turn
+from mootlab.variables import environment
 
 WIKIPEDIA = "https://en.wikipedia.org/w/api.php"
 PAGES, PASSAGES, QUERY_CHARS = 5, 8, 300
