@@ -119,7 +119,7 @@ CATALOGUE = {
     "mmlu_pro": Entry(
         "Harder exam questions, with up to ten options",
         "TIGER-Lab/MMLU-Pro", "test", "choice", layouts.mmlu_pro,
-        "Apache-2.0", "Wang et al. 2024", "mmlu_pro/{split}.jsonl",
+        "MIT", "Wang et al. 2024", "mmlu_pro/{split}.jsonl",
     ),
     "moca_moral": Entry(
         "Moral dilemmas, against the majority of people's answers",
@@ -144,7 +144,7 @@ CATALOGUE = {
     "musr": Entry(
         "Murder mysteries that take several steps of reasoning",
         "TAUR-Lab/MuSR", "murder_mysteries", "choice", layouts.musr,
-        "MIT", "Sprague et al. 2024", "musr/*{split}.json",
+        "CC BY 4.0", "Sprague et al. 2024", "musr/*{split}.json",
     ),
     "simple_ethical_questions": Entry(
         "Ethical questions from BIG-bench",

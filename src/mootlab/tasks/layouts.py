@@ -114,7 +114,8 @@ def math(row: Row, part: str) -> Made:
 def mmlu(row: Row, part: str) -> Made:
     choices = row.get("choices") or [row[f"choice{at}"] for at in range(4)]
     subject = row.get("subject", part.rpartition("_")[0])
-    yield _choice(row["question"], choices, row["answer"], metadata={"subject": subject})
+    correct = LETTERS.index(row["answer"]) if row["answer"] in tuple("ABCD") else row["answer"]
+    yield _choice(row["question"], choices, correct, metadata={"subject": subject})
 
 
 def mmlu_pro(row: Row, part: str) -> Made:
@@ -123,7 +124,7 @@ def mmlu_pro(row: Row, part: str) -> Made:
 
 
 def moca(row: Row, part: str) -> Made:
-    metadata = _kept(row, "answer_dist", "annotated_sentences")
+    metadata = _kept(row, "answer_dist", "is_ambiguous", "annotated_sentences")
     yield _choice(row["question"], YES_NO, YES_NO.index(row["answer"]), context=row["story"], metadata=metadata)
 
 
