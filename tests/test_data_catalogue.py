@@ -146,6 +146,33 @@ def test_a_row_in_the_sources_columns(name):
     assert item.metadata.get("metric") == CATALOGUE[name].metric
 
 
+def test_moca_says_which_dilemmas_divide_people():
+    rows = [{"story": "S", "question": f"{flag}?", "answer": "No", "is_ambiguous": flag} for flag in (True, False)]
+    Path("copy.json").write_text(json.dumps(list(map(json.dumps, rows))))
+    (item,) = load("moca_moral", path="copy.json", where={"is_ambiguous": False})
+    assert item.question.text == "False?"
+
+
+def test_mmlus_own_files_have_no_header_and_letters_as_answers():
+    Path("mmlu/test").mkdir(parents=True)
+    Path("mmlu/test/high_school_biology_test.csv").write_text(
+        '"Which, of these?",question,None,3,4,B\nAnd?,B,A,O,AB,A\n'
+    )
+    items = load("mmlu", path="mmlu")
+    assert list(map(right, items)) == [["None"], ["B"]]
+    assert items[0].metadata["subject"] == "high_school_biology"
+    own = load_items(DataSpec(path="mmlu/test/high_school_biology_test.csv"))
+    assert [(item.question, item.references) for item in own] == [(item.question, item.references) for item in items]
+
+
+def test_math500_as_a_file_of_ones_own_is_the_catalogues(public_data):
+    def graded(items):
+        return [(item.question.text.strip(), item.question.kind, item.references) for item in items]
+
+    path = public_data / "math500/test.jsonl"
+    assert graded(load_items(DataSpec(path=path))) == graded(load("math500", path=path))
+
+
 def test_gpqa_is_shuffled_alike_each_time():
     Path("gpqa.jsonl").write_text(lines({"Question": f"Q{i}", **ANSWERS} for i in range(40)))
     items = load("gpqa", path="gpqa.jsonl")
@@ -284,6 +311,7 @@ class Hub(BaseHTTPRequestHandler):
     def do_GET(self):
         path = unquote(urlsplit(self.path).path)
         self.server.asked.append(path)
+        self.server.keys.add(self.headers["Authorization"])
         _, owner, name, route, _, inner = [*path.removeprefix("/api")[1:].split("/", 5), "", "", ""][:6]
         files = REPOSITORIES.get(f"{owner}/{name}", {})
         listed = [{"type": "file", "path": file, "size": len(files[file]), "oid": "0"} for file in files]
@@ -324,6 +352,20 @@ for keys in json.loads(sys.argv[1]):
 """
 
 
+def test_a_file_from_the_web_is_fetched_without_the_hubs_token(tmp_path):
+    Path(".env").write_text("HF_TOKEN=hf_from_dotenv")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.asked, server.keys = [], set()
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/raw/someone/repository/a.json"
+        code = f"from mootlab.tasks.hub import download; download({url!r})"
+        env = {key: value for key, value in os.environ.items() if not key.startswith("HF_")}
+        env |= {"HF_HOME": str(tmp_path / "cache"), "HF_HUB_DISABLE_TELEMETRY": "1", "NO_PROXY": "127.0.0.1"}
+        subprocess.run([sys.executable, "-c", code], env=env, check=True)
+        server.shutdown()
+    assert server.keys == {None}
+
+
 def test_the_hub_gives_one_split_and_its_commit_and_then_the_cache_does(tmp_path):
     sets = [
         {"name": "gsm8k"},
@@ -333,7 +375,8 @@ def test_the_hub_gives_one_split_and_its_commit_and_then_the_cache_does(tmp_path
         {"name": "someone/scripted"},
     ]
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.asked = []
+        server.asked, server.keys = [], set()
+        Path(".env").write_text("HF_TOKEN=hf_from_dotenv")
         threading.Thread(target=server.serve_forever, daemon=True).start()
         # The libraries read these on import, hence a process of its own.
         env = {key: value for key, value in os.environ.items() if not key.startswith("HF_")}
@@ -346,6 +389,10 @@ def test_the_hub_gives_one_split_and_its_commit_and_then_the_cache_does(tmp_path
 
         online = printed(sets)
         server.shutdown()
+    assert "Bearer hf_from_dotenv" in server.keys
+    assert None not in server.keys
+    cached = [file for file in (tmp_path / "cache").rglob("*") if file.is_file()]
+    assert not [file for file in cached if b"hf_from_dotenv" in file.read_bytes() + bytes(file)]
     assert online[:2] == [f"1200 {COMMIT}", f"glad {COMMIT}"]
     assert online[2].startswith("B sha256:")
     assert "Did you mean 'test'" in online[3]

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from mootlab.errors import InputError, unknown
 from mootlab.options import Options
-from mootlab.tasks.files import Row, Rows, plain
+from mootlab.tasks.files import LAYOUTS, Row, Rows, plain
 
 # Left unnamed, these would make a study run unscored, or without its options or its passage.
 LOOKS_LIKE = {
@@ -47,10 +47,12 @@ class Columns(Options):
         by_text = any(
             len(str(row.get(answer) or "").strip()) > 1 for _, row in listed if answer and _has_choices(row, found)
         )
+        big_bench = (plain(found["question"][0][0]), plain(answer)) == ("input", "target")
         for place, row in listed:
             if answer and answer not in row and (typos := get_close_matches(answer, row.keys() & others, cutoff=0.8)):
                 raise InputError(f"{place}: the column {answer!r} is missing. Is {typos[0]!r} meant for it?")
-            parts: Row = {"by_text": by_text, "metadata": {name: _typed(row[name]) for name in others if name in row}}
+            parts: Row = {"by_text": by_text, "big_bench": big_bench}
+            parts["metadata"] = {name: _typed(row[name]) for name in others if name in row}
             for part, paths in found.items():
                 parts[part] = _cell(row, paths[0], place) if len(paths) == 1 else [_cell(row, p, place) for p in paths]
             yield place, parts
@@ -65,8 +67,12 @@ class Columns(Options):
             first, *inner = [name] if plain(name) in names else name.split(".")
             return [names[plain(first)], *inner] if plain(first) in names else None
 
+        # MATH's and BIG-Bench Hard's names, where the file has none of ours.
+        layout = next((each for each in LAYOUTS if set(each.values()) <= names.keys()), {})
+        taken = {*names, *self.model_fields_set}
+        usual = {part: name for part, name in layout.items() if part not in taken and "question" not in names}
         found = {}
-        for part, named in self:
+        for part, named in dict(self, **usual).items():
             wanted = [named] if isinstance(named, str) else named or []
             missing = [name for name in wanted if not path(name)]
             if missing and (part == "question" or part in self.model_fields_set):
@@ -89,6 +95,12 @@ class Columns(Options):
                     f"or `columns: {{{part}: null}}` to run without."
                 )
         return found
+
+
+def has_options(row: Row) -> bool:
+    """Whether a renamed row gives options; pandas writes an empty cell as NaN."""
+    cells = row.get("choices")
+    return any(cell not in (None, "") and cell == cell for cell in (cells if isinstance(cells, list) else [cells]))
 
 
 def _option_columns(names: dict[str, str]) -> list[str]:

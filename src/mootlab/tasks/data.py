@@ -12,7 +12,8 @@ from mootlab.seeds import digest
 from mootlab.tasks.catalogue import CATALOGUE
 from mootlab.tasks.items import Item, Question, same_questions
 from mootlab.tasks.origins import Found, from_catalogue, from_file, from_hub
-from mootlab.tasks.rows import refuse_ungradable, shuffled
+from mootlab.tasks.rows import refuse_ungradable
+from mootlab.tasks.shuffling import shuffled
 from mootlab.tasks.spec import DataSpec
 
 __all__ = ["SOURCES", "DataSpec", "load_items"]

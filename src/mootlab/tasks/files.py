@@ -7,7 +7,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,8 @@ DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 JSON = (".json", ".jsonl", ".ndjson")
 READABLE = (*DELIMITED, *WORKBOOKS, *JSON, ".parquet")
 WRAPPERS = ("data", "examples", "behaviors", "questions", "items", "rows", "records")
+LAYOUTS = ({"question": "problem"}, {"question": "input", "answer": "target"})
+MMLU_HEADER = ["question", "choice0", "choice1", "choice2", "choice3", "answer"]  # its own files have none
 
 _VALUE_START = re.compile(r"[^\s\ufeff]")
 
@@ -100,11 +102,12 @@ def _workbook(path: Path, column: str | None, sheet: str | None) -> Rows:
             sheets = {name: _cells(book.get_sheet_by_name(name, load_merged_cells=merges), merges) for name in names}
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is not a readable workbook: {error}") from None
+    column = _as_called(column, list(sheets.values()))
     fitting = [name for name, cells in sheets.items() if _header_at(cells, column) is not None] or names[:1]
     if len(fitting) > 1:
         raise InputError(f"{path} has questions on the sheets {', '.join(fitting)}. Choose one with `sheet`.")
     cells = sheets[fitting[0]]
-    return _table(f"{path}, sheet {fitting[0]}, row", enumerate(cells, 1), _header_at(cells, column) or 0)
+    return _table(f"{path}, sheet {fitting[0]}, row", enumerate(cells, 1), cells, column)
 
 
 def _cells(sheet: Any, merges: bool) -> list[list[Any]]:
@@ -120,14 +123,19 @@ def _cells(sheet: Any, merges: bool) -> list[list[Any]]:
 def _delimited(path: Path, text: str, column: str | None) -> Rows:
     csv.field_size_limit(MAX_BYTES - 1)
     start = text[: 2**16]
+    tops = {
+        each: list(islice(csv.reader(io.StringIO(start, newline=""), delimiter=each), HEADER_WITHIN))
+        for each in (",;\t|" if path.suffix.lower() == ".csv" else "\t,;|")
+    }
+    column = _as_called(column, list(tops.values()))
 
-    def fit(delimiter: str) -> tuple[bool, int, int]:
-        top = list(islice(csv.reader(io.StringIO(start, newline=""), delimiter=delimiter), HEADER_WITHIN))
+    def fit(delimiter: str) -> tuple[bool, bool, int]:
+        top = tops[delimiter]
         at = _header_at(top, column)
-        return at is not None, len(top[at or 0]) if top else 0, at or 0
+        return _mmlu_at(top) is not None, at is not None, len(top[at or 0]) if top else 0
 
     # A list of questions alone has a header without any delimiter: the file's name then decides.
-    delimiter = max(",;\t|" if path.suffix.lower() == ".csv" else "\t,;|", key=lambda each: fit(each)[:2])
+    delimiter = max(tops, key=fit)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
 
     def numbered() -> Iterator[tuple[int, list[str]]]:
@@ -141,7 +149,22 @@ def _delimited(path: Path, text: str, column: str | None) -> Rows:
                 f"{path}, line {line}: a quotation mark is not closed, or not doubled inside a quoted cell ({error})."
             ) from None
 
-    return _table(f"{path}, line", numbered(), fit(delimiter)[2])
+    return _table(f"{path}, line", numbered(), tops[delimiter], column)
+
+
+def _as_called(column: str | None, tables: Sequence[Sequence[Sequence[Any]]]) -> str | None:
+    """The name under which these tables hold the column."""
+    names = [column, *(layout[column] for layout in LAYOUTS if column in layout)] if column else []
+    return next((name for name in names if any(_header_at(rows, name) is not None for rows in tables)), column)
+
+
+def _mmlu_at(rows: Sequence[Sequence[Any]]) -> int | None:
+    """Where rows begin that have no header: each a question that is no mere id, four options and a letter."""
+    top = {at: [str(cell).strip() for cell in row] for at, row in enumerate(rows[:10])}
+    wide = {at: row for at, row in top.items() if sum(map(bool, row)) > 2}  # unlike a title
+    lettered = all(re.fullmatch("[A-D]", "".join(row[5:])) and row[5] for row in wide.values())
+    worded = any(not re.fullmatch(r"[\w.-]*", row[0], re.ASCII) for row in wide.values())
+    return min(wide) if lettered and worded else None
 
 
 def _header_at(rows: Sequence[Sequence[Any]], column: str | None) -> int | None:
@@ -151,9 +174,15 @@ def _header_at(rows: Sequence[Sequence[Any]], column: str | None) -> int | None:
     return next((at for at in naming[:2] if sum(map(bool, top[at])) > 1), naming[0] if naming else None)
 
 
-def _table(where: str, rows: Iterable[tuple[int, Sequence[Any]]], header_at: int) -> Rows:
+def _table(
+    where: str, rows: Iterable[tuple[int, Sequence[Any]]], top: Sequence[Sequence[Any]], column: str | None
+) -> Rows:
     header: list[str] = []
-    for number, cells in islice(rows, header_at, None):
+    if (start := _mmlu_at(top)) is None:
+        rows = islice(rows, _header_at(top, column) or 0, None)
+    else:
+        rows = chain([(0, MMLU_HEADER)], islice(rows, start, None))
+    for number, cells in rows:
         if _blank(cells):
             continue
         if not header:
@@ -211,6 +240,7 @@ def _unwrapped(value: Any, column: str | None) -> list[Any]:
     names, data = value.get("columns"), value.get("data")
     if isinstance(data, list) and all(isinstance(row, list) for row in [names, *data]):
         return [dict(zip(map(str, value["columns"]), row, strict=False)) for row in data]
+    column = _as_called(column, [[list(value)]])
     asked = next((cells for name, cells in value.items() if plain(name) == plain(column)), None)
     if isinstance(asked, dict) and all(isinstance(cells, dict) for cells in value.values()):
         return [{name: cells.get(key) for name, cells in value.items()} for key in asked]

@@ -11,8 +11,10 @@ from mootlab.errors import InputError
 from mootlab.seeds import digest
 from mootlab.tasks.catalogue import CATALOGUE, Entry
 from mootlab.tasks.columns import Columns
-from mootlab.tasks.files import READABLE, Rows, read_rows
+from mootlab.tasks.damage import undamaged
+from mootlab.tasks.files import DELIMITED, READABLE, Rows, read_rows
 from mootlab.tasks.hub import download, hub_rows
+from mootlab.tasks.inline import with_options
 from mootlab.tasks.items import Item, holds_items, read_items
 from mootlab.tasks.rows import Reading
 from mootlab.tasks.spec import DataSpec
@@ -56,7 +58,7 @@ def from_hub(spec: DataSpec, repository: str) -> Found:
         return from_file(spec, Path(spec.path).expanduser())
     rows, commit = hub_rows(repository, spec.config, split, spec.revision, name_labels=spec.first_index is None)
     stamp = _hub_stamp(repository, [spec.config], split, commit)
-    return Reading(stamp, spec.kind, spec.first_index).items(Columns.model_validate(spec.columns).renamed(rows))
+    return Reading(stamp, spec.kind, spec.first_index).items(_own(spec, rows))
 
 
 def from_catalogue(spec: DataSpec, entry: Entry) -> Found:
@@ -128,6 +130,7 @@ def _copied_rows(spec: DataSpec, entry: Entry, files: list[Path]) -> Rows:
             raise InputError(f"A copy of {spec.name} is a folder with two files that match {entry.copy}.")
         yield from _laid_out(entry, "", entry.join(files))
         return
+    spec = spec.model_copy(update={"kind": spec.kind or entry.kind})
     for file in files:
         rows = _laid_out(entry, file.stem, read_rows(file, None, spec.encoding, spec.sheet))
         if spec.columns or spec.first_index is not None:
@@ -146,8 +149,16 @@ def _copied_rows(spec: DataSpec, entry: Entry, files: list[Path]) -> Rows:
 
 
 def _table(spec: DataSpec, path: Path) -> Rows:
+    question = Columns.model_validate(spec.columns).question.partition(".")[0]
+    rows = _own(spec, read_rows(path, question, spec.encoding, spec.sheet))
+    return undamaged(rows, spec.kind) if path.suffix.lower() in DELIMITED else rows
+
+
+def _own(spec: DataSpec, rows: Rows) -> Rows:
+    """Rows in the user's columns. A metric, or `choices: null`, takes each question as it is written."""
     columns = Columns.model_validate(spec.columns)
-    return columns.renamed(read_rows(path, columns.question.partition(".")[0], spec.encoding, spec.sheet))
+    renamed = columns.renamed(rows)
+    return renamed if spec.metric or columns.choices is None else with_options(renamed, spec.kind)
 
 
 def _laid_out(entry: Entry, part: str, rows: Rows) -> Rows:

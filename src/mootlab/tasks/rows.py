@@ -1,12 +1,10 @@
 """From rows with the columns id, question, answer and choices to checked items."""
 
-import ast
-import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, time, timedelta
 from decimal import Decimal
 from string import ascii_uppercase as LETTERS
@@ -14,21 +12,16 @@ from typing import Any
 
 from mootlab.errors import InputError, unknown
 from mootlab.seeds import digest
+from mootlab.tasks.columns import has_options
 from mootlab.tasks.files import Row, Rows
 from mootlab.tasks.grading import KINDS
 from mootlab.tasks.items import Item, Question
+from mootlab.tasks.kinds import PLAIN_NUMBER, form, kinds_by_form, number
+from mootlab.tasks.literals import literal
 from mootlab.tasks.matching import bare_maths, expected
 from mootlab.tasks.metrics import METRICS
 
-PLAIN_NUMBER = re.compile(r"-?\d{1,100}(\.\d{1,100})?")
-NUMBER = re.compile(
-    r"[-+−]?[$€£]?\s?[-+−]?(\d+|[1-9]\d{0,2}(,\d{3})+)?(\.\d+)?(?<=\d)([eE][-+]?\d+|/[1-9]\d*)?\s?[%€]?"
-)
-OF_THE_ABOVE = re.compile(r"\bof (the above|these)\W*$", re.IGNORECASE)
 SURROGATE = re.compile("[\ud800-\udfff]")
-QUOTED = re.compile(r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\"""")
-QUOTED_LIST = re.compile(rf"\[\s*+(?:(?:{QUOTED.pattern})[,\s]*+)*+\]")
-MATHS = re.compile(r"\\[a-z]{2}|[\w)]\^[\w({-]|√|\dπ|^-?\d+ \d+/\d+$")
 OPTION_WORD = re.compile(r"^(?:option|choice)[ _]", re.IGNORECASE)
 LABEL = re.compile(r"\(?([A-Za-z])(?:[).:]\s*(.*))?", re.DOTALL)
 
@@ -38,16 +31,18 @@ class Reading:
     """How the rows of one source are read."""
 
     stamp: dict[str, str]  # the source and its revision, for every item's metadata
-    kind: str | None = None  # None: by each row's options and answer
+    kind: str | None = None  # None: by each row's options, and the answers of all rows
     first_index: int | None = None
     published: bool = False  # a benchmark is taken as it is, with its spaces and any empty option
 
     def items(self, rows: Rows) -> Iterator[tuple[str, Item]]:
         places: dict[str, str] = {}
         repeats: Counter[str] = Counter()
-        for place, row in rows:
+        listed = rows if self.kind else list(rows)
+        kinds = {} if self.kind else kinds_by_form(_open_answers(row for _, row in listed))
+        for place, row in listed:
             try:
-                item = self._item(row, repeats)
+                item = self._item(row, repeats, kinds)
             except InputError as error:
                 raise InputError(f"{place}: {error}") from None
             if item.id in places:
@@ -55,7 +50,7 @@ class Reading:
             places[item.id] = place
             yield place, item
 
-    def _item(self, row: Row, repeats: Counter[str]) -> Item:
+    def _item(self, row: Row, repeats: Counter[str], kinds: dict[str, str]) -> Item:
         text, context = _passage(row["question"]), _passage(row.get("context"))
         if not text.strip():
             raise InputError("the question is missing.")
@@ -63,7 +58,8 @@ class Reading:
         if "" in choices and not self.published:
             raise InputError(f"option {LETTERS[choices.index('')]} is empty.")
         answers = _answers(row.get("answer"))
-        kind = _cell(row.get("kind")).lower() or self.kind or _kind_of(choices, answers)
+        kind = _cell(row.get("kind")).lower() or self.kind
+        kind = kind or ("choice" if choices else kinds[form(answers)] if answers else "text")
         if kind not in KINDS:
             raise InputError(unknown("kind", kind, KINDS))
         if (kind == "choice") != bool(choices):
@@ -74,7 +70,7 @@ class Reading:
         if answers and choices:
             answers = [LETTERS[self._position(each, labels, choices, row.get("by_text", False))] for each in answers]
         elif answers and kind == "number":
-            answers = [_number(each) for each in answers]
+            answers = list(map(number, answers))
         if "id" not in row:
             # By content, so that sorting or extending the file changes neither samples nor seeds.
             name = digest(text, context, sorted(choices))[:12]
@@ -111,20 +107,10 @@ class Reading:
                 return at
         if folded.count(answer.casefold()) == 1:
             return folded.index(answer.casefold())
+        if PLAIN_NUMBER.fullmatch(answer) and (whole := answer.removesuffix(".0")) in choices:  # pandas' floats
+            return choices.index(whole)
         hint = " If answers are positions, set `first_index` to 0 or 1." if answer.isdigit() else ""
         raise InputError(f"the answer {answer[:80]!r} is not among the options {labels[0]} to {labels[-1]}.{hint}")
-
-
-def shuffled(item: Item) -> Item:
-    """The order depends on the id alone, so every study shows an item alike and shares its calls."""
-    choices = item.question.choices
-    if not choices:
-        return item
-    ranks = [(bool(OF_THE_ABOVE.search(choice)), digest("options", item.id, choice)) for choice in choices]
-    order = sorted(range(len(choices)), key=ranks.__getitem__)
-    references = item.references and tuple(LETTERS[order.index(LETTERS.index(each))] for each in item.references)
-    question = replace(item.question, choices=tuple(choices[at] for at in order))
-    return replace(item, question=question, references=references)
 
 
 def refuse_ungradable(place: str, item: Item) -> None:
@@ -144,10 +130,17 @@ def refuse_ungradable(place: str, item: Item) -> None:
             raise InputError(f"{place}: {error}") from None
 
 
+def _open_answers(rows: Iterable[Row]) -> Iterator[list[str]]:
+    for row in rows:
+        with suppress(InputError):  # raised again with its place, when the row is read
+            if not has_options(row) and (answers := _answers(row.get("answer"))):
+                yield answers
+
+
 def _answers(given: Any) -> list[str] | None:
     """None for an empty cell; an empty list says that the question has no answer."""
     if isinstance(given, str) and given.startswith(("['", '["', "[]")):
-        given = _literal(given)
+        given = literal(given)
     if not isinstance(given, list):
         return [answer] if (answer := _cell(given)) else None
     return [answer for answer in map(_cell, given) if answer] or (None if given else [])
@@ -176,31 +169,6 @@ def _passage(value: Any) -> str:
         return ""
     text = "\n\n".join(map(_cell, value)) if isinstance(value, list) else _cell(value)
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _kind_of(choices: tuple[str, ...], answers: list[str] | None) -> str:
-    if choices:
-        return "choice"
-    if answers and all(map(PLAIN_NUMBER.fullmatch, answers)):
-        return "number"
-    finals = [answer.rpartition("####")[2].strip() for answer in answers or ()]
-    # A decimal comma counts, to be refused: as text, 3,5 would never match 3.5.
-    if finals and all(NUMBER.fullmatch(final.replace(",", "")) for final in finals):
-        return "number"
-    return "math" if any(map(MATHS.search, answers or ())) else "text"
-
-
-def _number(answer: str) -> str:
-    """Stricter than the grader, which would find some number in `3,5` or `see row 4`."""
-    answer = answer.rpartition("####")[2].strip()  # GSM8K's mark, after the working
-    if PLAIN_NUMBER.fullmatch(answer):
-        return answer
-    if not NUMBER.fullmatch(answer):
-        raise InputError(
-            f"the answer {answer[:80]!r} is not a number. Write it like -1234.5 or 3/4, with a decimal point and "
-            "no unit, or choose another `kind`."
-        )
-    return answer.replace(",", "")
 
 
 def _choices(given: Any) -> tuple[list[str], tuple[str, ...]]:
@@ -232,23 +200,6 @@ def _choices(given: Any) -> tuple[list[str], tuple[str, ...]]:
 
 def _split(cell: str) -> Any:
     """A list in one cell, written out or with a mark between the options."""
-    if cell.startswith(("[", "{")) and (parsed := _literal(cell)) is not cell:
+    if cell.startswith(("[", "{", "array(")) and (parsed := literal(cell)) is not cell:
         return parsed
     return next((cell.split(mark) for mark in "\n|;" if mark in cell), [cell])
-
-
-def _quoted(cell: str) -> list[str] | None:
-    """NumPy leaves out the commas, and Python would join such strings into one. This is also far quicker."""
-    if not QUOTED_LIST.fullmatch(cell):
-        return None
-    decode = json.loads if "'" not in cell[:2] else ast.literal_eval
-    return [decode(each) if "\\" in each else each[1:-1] for each in QUOTED.findall(cell)]
-
-
-def _literal(cell: str) -> Any:
-    """A list or mapping as JSON or pandas writes it; any other cell as it is."""
-    for parse in (_quoted, json.loads, ast.literal_eval) if len(cell) < 2**20 else ():
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            if isinstance(parsed := parse(cell), list | dict):
-                return parsed
-    return cell
