@@ -1,33 +1,62 @@
 """From a reply to its answer, in one canonical form that grading, voting, consensus and routing all use."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from string import ascii_uppercase as LETTERS
 
 from mootlab.tasks.reading.choice import read_choice
-from mootlab.tasks.reading.maths import read_maths
+from mootlab.tasks.reading.maths import read_maths, unordered
 from mootlab.tasks.reading.number import read_number
-from mootlab.tasks.reading.statements import NoSingleAnswer, correction
+from mootlab.tasks.reading.statements import NoSingleAnswer, correction, statements
 from mootlab.tasks.reading.text import read_text
 
 SHORT = 200  # characters
-_OPENS = re.compile(r"<(?:seed:)?think(?:ing)?>|\[THINK\]|◁think▷|<\|channel\|>analysis<\|message\|>")
-_CLOSES = re.compile(r"</(?:seed:)?think(?:ing)?>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>")
-_JSON_FIELD = re.compile(r'"(?:final[ _])?answer"\s*:\s*(?:"((?:[^"\\]|\\.)*+)"|([\w.+-]+)\s*[,}])', re.I | re.S)
+_THINK = r"(?:seed:)?think(?:ing)?|thoughts?|scratchpad"
+_OPENS = re.compile(
+    rf"<(?i:{_THINK}|\|(?:begin_of_thought|start_thinking)\|)>|\[THINK\]|◁think▷|<\|channel\|>analysis<\|message\|>"
+)
+_CLOSES = re.compile(
+    rf"<(?i:/(?:{_THINK})|\|(?:end_of_thought|end_thinking)\|)>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>"
+)
+_TURN_ENDS = re.compile(
+    r"<[|｜]?(?:im_end|eo[stm](?:_id)?|end[_▁]?of[_▁]?(?:text|turn|sentence)(?:_token)?|return|/s)[|｜]?>|\[INST\]"
+    r"|<(?:\|im_start\|>|\|start_header_id\|>|start_of_turn>|[|｜])user|<\|end\|>(?!\s*<\|(?:start|channel)\|>)",
+    re.I,
+)
+_NEW_QUESTION = re.compile(r"\n[#*\[ ]{0,6}(?:(?:New |Next )?(?:Question|Problem)|Q|User|Human) ?[0-9]*\**[:\]]")
+# The field, from the punctuation before it to the end of its line, of its box, or an answer that follows.
+_CONFIDENCE = re.compile(
+    r"(?:[,;|]| [-–—/•])?[ \t]{0,3}(?:[(\[<#*_]{1,4} ?|\\text\w{0,2}\{ ?)?(?:(?:with|my) )?"
+    r"(?<![a-z])(?<![a-z]-)(?<!the )confidence(?: in (?:my|the|this) (?:final )?answer)?"
+    r"(?: level| score| rating)?(?: \([^()\n]{1,20}\))?[*_]{0,3}"
+    r"(?:[:：>](?:[\s*_}]{0,8}(?=[0-9]))?|(?:\s{1,3}|(?: is| of| ?[-–—=]) ?)\**"
+    r"(?=[0-9.]+%?\)|[1-5](?:/5)?(?![./]?[0-9]|%| ?[-+*] ?\w)))"
+    r"(?:\{[^{}\n]*\}|(?!(?:final )?answer\**:)[^\n}])*+",
+    re.I,
+)
+_JSON_FIELD = re.compile(
+    r'"(?:final[ _])?answer"\s*:\s*(?:"((?:[^"\\]|\\.)*+)"|([\w.+-]+|\[(?:[^][]|\[[^][]*+\])*+\])\s*[,}])', re.I | re.S
+)
+_ESCAPE = re.compile(r'\\[\\"/]|\\n(?![a-z])|(?:\\u[0-9a-fA-F]{4})+')  # no others: models leave \frac unescaped
 
 
 def canonical(text: str, kind: str, choices: Sequence[str] | None = None) -> str | None:
     """The answer that `text` gives, in a form that equal answers share; None if it gives none, or several."""
     if kind == "choice" and choices and text in choices:
         return LETTERS[choices.index(text)]
+    form = as_ordered(text, kind, choices)
+    return unordered(form) if form and kind == "math" else form
+
+
+def as_ordered(text: str, kind: str, choices: Sequence[str] | None = None) -> str | None:
+    """The canonical form, but with a bare list in the order in which it was written."""
     return (_read_short if len(text) <= SHORT else _read)(text, kind, tuple(choices or ()))
 
 
 def _read(text: str, kind: str, choices: tuple[str, ...]) -> str | None:
-    text = split_thinking(text)[1].strip()
-    if '"' in text and (fields := _JSON_FIELD.findall(text)):
-        text = re.sub(r'\\([\\"/])', r"\1", "".join(fields[-1])).strip()
+    text = _answering_part(text)
     readers: dict[str, Callable[[str], str | None]] = {
         "choice": partial(read_choice, choices=choices),
         "number": read_number,
@@ -43,6 +72,22 @@ def _read(text: str, kind: str, choices: tuple[str, ...]) -> str | None:
 
 
 _read_short = lru_cache(maxsize=4096)(_read)  # agents repeat each other's answers
+
+
+def _answering_part(text: str) -> str:
+    """A reply without its hidden reasoning, its confidence, or the further turns that a model may run on into."""
+    turn = next((turn for turn in _TURN_ENDS.split(text, maxsplit=2) if turn.strip()), "")
+    text = split_thinking(turn)[1].strip()
+    # Before any answer, "Question:" only restates the one that was asked.
+    if question := _NEW_QUESTION.search(text):
+        before = text[: question.start()].strip()
+        if " " not in before or any(clause for clause, _ in statements(before)):
+            text = before
+    if '"' in text and (fields := _JSON_FIELD.findall(text)):
+        string, other = fields[-1]
+        text = _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), string + other.replace('"', ""))
+        text = text.encode(errors="replace").decode()  # half of a surrogate pair could not be stored
+    return (_CONFIDENCE.sub(" ", text) if "confidence" in text.lower() else text).strip()
 
 
 def split_thinking(text: str) -> tuple[str, str]:

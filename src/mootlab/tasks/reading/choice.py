@@ -1,9 +1,11 @@
 """One option out of several, named by its letter or its text."""
 
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import pairwise
 from string import ascii_uppercase as LETTERS
 
+from mootlab.tasks.reading.maths import spelled
 from mootlab.tasks.reading.number import NUMBER, exactly
 from mootlab.tasks.reading.statements import (
     MAX_CLAUSE,
@@ -28,21 +30,25 @@ _LABEL = r"(?:(?:option|choice|letter|answer)s?:? )"
 _LETTER = re.compile(
     rf"(?:[#>-]+ )?(?i:(?:the )?{_LABEL})?(?:"
     r"[(\[{<]{1,2} ?([A-Za-z]) ?[)\]}>]{1,2}"
-    r"|([A-Z])(?![\w'’+]|-\w|\.\w| = )(?!(?<=[AI]) (?!(?:or|and|because|since|as|is|seems|but|for|with)\b)[a-z0-9])"
-    r"|([a-z])(?=\)|[.!]?$|[.,:] | or )"
+    r"|[(\[{]? ?([A-Z])(?![\w'’+]|-\w|\.\w| = )(?!(?<=[AI]) (?!(?:or|and|because|since|as|is|seems|but|for|with)\b)[a-z0-9])"
+    r"|\(?([a-z])(?=\)|[.!]?$|[.,:] | or )"
     r")"
 )
-_LINK = re.compile(rf"[\s,.;()]*(?:{OR}|and|&)\s+|\)?\s*[,/|]\s*|\s+(?=\(?[A-Z]\)?(?: \(?[A-Z]\b|$))", re.I)
+_LINK = re.compile(rf"[\s,.;()]*(?:{OR}|and|&)\s+|\)?\s*[,;/|&+、]\s*|\s+(?=\(?[A-Z]\)?(?: \(?[A-Z]\b|$))", re.I)
 _IS_DISCUSSED = re.compile(r"\)? (?:is|was|does|do|would|has|have|seems|can|cannot|fails?|isn't)\b")
 _CUED = re.compile(
     rf"(?:^|(?<=[,:] )|(?i:\b(?:is|be|so|thus|hence|therefore|with|either|or|say|think|guess)|'s) )(?=\(?[A-Z]\b)"
-    rf"|(?=(?i:\b{_LABEL})\(?[A-Z]\b)|(?<!\S)(?=\([A-Z]\)|[A-Z]\) )"
+    rf"|(?=(?i:\b{_LABEL})\(?[A-Z]\b)|(?<!\S)(?=\([A-Z]\)|[A-Z]\) |[(\[]?[A-Z] or |[(\[][A-Z](?:[,;/]| and) ?[A-Z]\b)"
 )
 _PRAISED = re.compile(r" (?:is|seems|looks) (?:the )?(?:\w+ly )?(?:correct|right|best|answer|most)\b")
 _STRESSED = re.compile(r" is:?\s+\*\*([^*\n]+)\*\*(?=[.!]|$)|^(.*)[✅✓✔]\W*$", re.M)
 _NEGATED = re.compile(r"(?:\bnot|n't|\bnor|\bneither|\bthan|instead of|rules? out|eliminate)(?: be| the)? \(?$", re.I)
 _REJECTED = re.compile(r"\)? (?:(?:is|are) (?:not|wrong|incorrect|false)|isn't|does not|doesn't|cannot)\b")
-_ENDS_WORD = r"(?![\w%^]|[.,/-]\w)"
+_PARTS = re.compile(r"\(?(?:a\) .*\s\(?b\) |a\. .*\sb\. |A[).] \w.*[.;]\s+\(?B[).] [A-Z0-9])", re.S)
+_IS_FORMULA = re.compile(r"[0-9\\^=π√]")
+_AFTER_LETTER = re.compile(r"^(?:[):–— (]|\.(?![0-9])|-(?![0-9.\\]))+")  # but not the sign of -3, nor the point of .5
+_GOES_ON = re.compile(r" ?(?:[-+*/] ?[0-9]*)?(?:\\(?:pi|sqrt|frac)|[π√])")
+_ENDS_WORD = rf"(?![\w%^]|[.,/-]\w|{_GOES_ON.pattern})"
 _ALSO_PLAIN_WORDS = {"no", "yes", "none", "all", "both", "one", "a", "i"}
 
 
@@ -53,7 +59,7 @@ def read_choice(text: str, choices: tuple[str, ...]) -> str | None:
     could_be_an_option = len(text) <= max(map(len, choices), default=0) + 30
     if could_be_an_option and (letter := options.worded_as(_plain(text))):
         return letter
-    for clause, _ in statements(text, verbs=True):
+    for clause, _ in statements(text, verbs=True, verdicts=True):
         if letter := options.stated(_plain(clause)):
             return letter
     return options.implied(without_remark(text))
@@ -82,8 +88,11 @@ class _Options:
                 texts.setdefault(text, letter)
         return texts
 
-    def worded_as(self, text: str) -> str | None:
-        """The option that is the whole of `text`, but for case or the way a number is written."""
+    def worded_as(self, text: str, whole: bool = True) -> str | None:
+        """The option that is the whole of `text`, but for case or the way a number is written.
+
+        A `whole` answer may also be a formula in another notation, or lack the option's unit.
+        """
         text = text.rstrip(".!")
         if len(text) == 1 and text.upper() in self._letters:
             return text.upper()
@@ -95,6 +104,9 @@ class _Options:
             for option, letter in self.texts.items()
             if option.casefold() == folded or (value is not None and exactly(option) == value)
         }
+        if whole and not alike and _IS_FORMULA.search(text) and not _LETTER.match(text):
+            form = spelled(text)
+            alike = {letter for option, letter in self.texts.items() if form in _spellings(option)}
         return alike.pop() if len(alike) == 1 else None
 
     def stated(self, clause: str) -> str | None:
@@ -117,6 +129,11 @@ class _Options:
                 return praised.pop() if len(praised) == 1 else None
         if stressed := self._stressed(text[-2 * MAX_CLAUSE :]):
             return stressed
+        for (lead, line), after in zip(pairwise(head), [*head[2:], ""], strict=False):
+            if lead.endswith((" is:", " be:")) and self._quotes(line) and not self._letter_at(after, 0):
+                return self._sole_mention(sentences(tail[-1])[-1], letters_only=True) or self._sole_opening(line)
+        if _PARTS.match(text[:MAX_CLAUSE]) and not self._quotes(head[0]):  # (a) and (b) are parts of a question
+            head, tail = [""], [re.sub(r"(?<!\S)\(?[A-Za-z][).] (?=[A-Z0-9])", "", tail[-1])]
         labels = ((line, self._letter_at(line, 0)) for line in head + tail)
         labelled = {found[0] for line, found in labels if found and not _IS_DISCUSSED.match(line, found[1])}
         if len(labelled) > 1 and self._letter_at(tail[-1], 0):
@@ -131,7 +148,21 @@ class _Options:
             return None
         if re.match(r"or\b", last, re.I):
             return None
-        return self._sole_mention(last) or self._sole_mention(sentences(head[0])[0], letters_only=True)
+        # The one option that has a line to itself. A lone A may only start a list that was cut short.
+        quoted = next(filter(self._quotes, head + tail), "") if len(labelled) == 1 and labelled != {"A"} else ""
+        if quoted and any(letter not in labelled for line in head + tail for letter, _ in self._cued(line)):
+            quoted = ""
+        return (
+            self._sole_mention(last, letters_only=bool(quoted))
+            or self._sole_opening(quoted)
+            or self._sole_mention(sentences(head[0])[0], letters_only=True)
+        )
+
+    def _quotes(self, line: str) -> bool:
+        """Whether a line opens with an option's letter and goes on with its text."""
+        lettered = self._letter_at(line, 0)
+        worded = lettered and self._text_at(_AFTER_LETTER.sub("", line[lettered[1] :]))
+        return bool(lettered and worded and lettered[0] == worded[0])
 
     def _stressed(self, text: str) -> str | None:
         """The one option that is ticked, or that ends a sentence in bold."""
@@ -144,7 +175,8 @@ class _Options:
             return None
         letter, end = opening
         if _REJECTED.match(clause, end):
-            return None
+            # "C. Whales are not fish" answers a question that asks for the odd one out.
+            return letter if self._quotes(clause) and not self._cued(sentences(clause[end:])[0]) else None
         link = _LINK.match(clause, end)
         other = self._opening(rest := clause[link.end() :]) if link else None
         if other and other[0] != letter and not any(use.match(rest, other[1]) for use in (_IS_DISCUSSED, _REJECTED)):
@@ -160,7 +192,7 @@ class _Options:
         if not lettered or (worded and worded[1] > lettered[1]):
             return worded
         letter, end = lettered
-        rest = clause[end:].lstrip(").:-–— (")
+        rest = _AFTER_LETTER.sub("", clause[end:])
         if not (worded := self._text_at(rest)):
             return lettered
         if self._choices[LETTERS.index(worded[0])] == self._choices[LETTERS.index(letter)]:
@@ -175,13 +207,16 @@ class _Options:
         return (letter, found.end()) if found and letter in self._letters else None
 
     def _text_at(self, clause: str) -> tuple[str, int] | None:
+        first = sentences(clause)[0].rstrip(".")
+        if _IS_FORMULA.search(first) and (letter := self.worded_as(first)):
+            return letter, len(first)
         lowered = clause.lower()
         openers = (option for option in self.texts if lowered.startswith(option.lower()))
         for option in sorted(openers, key=lambda option: (-len(option), not clause.startswith(option))):
             if re.match(_ending(option), clause[len(option) :]):
                 return self.texts[option], len(option)
         number = NUMBER.match(clause)
-        letter = self.worded_as(number[0]) if number else None
+        letter = self.worded_as(number[0], whole=False) if number and not _GOES_ON.match(clause, number.end()) else None
         return (letter, number.end()) if number and letter else None
 
     def _cued(self, sentence: str) -> list[tuple[str, int]]:
@@ -208,6 +243,12 @@ class _Options:
         if len(letters) > 1:
             raise NoSingleAnswer
         return letters.pop() if letters else None
+
+
+@lru_cache(maxsize=4096)
+def _spellings(option: str) -> tuple[str, ...]:
+    """A formula with and without its unit."""
+    return (spelled(option), spelled(option, keep_units=False)) if _IS_FORMULA.search(option) else ()
 
 
 def _ending(option: str) -> str:

@@ -48,7 +48,8 @@ _FRAC = re.compile(rf"(-?)((?<![0-9])[0-9]++ ?)?\\[dtc]?frac{_SIGNED}{_SIGNED}")
 _REPEATING = re.compile(r"(?<![0-9])([0-9]{0,30}\.([0-9]{0,30}))\\overline\{([0-9]{1,30})\}")
 _VULGAR = re.compile("[¼-¾⅐-⅞]")
 _DECORATION = re.compile(
-    r"\\?[$€£¥₹]|\*\*|__|`|\\[!()\[\]]|[_'’](?<=[0-9].)(?=[0-9]{3}\b)|\\,(?:(?<=-..)|(?=[0-9]{3}))"
+    r"\\?[$€£¥₹]|\*\*|__|`|\\[!()\[\]]|[_'’](?<=[0-9].)(?=[0-9]{3}\b)|\\,(?<=-..)"
+    r"|(?:\\[,;: ]|~|\\thinspace)(?:(?<=[0-9]~)|(?<=[0-9]..)|(?<=space)) ?(?=[0-9]{3}(?![0-9]))|\\,(?=[0-9]{3})"
 )
 _SHORT_SCALES = {"k": "thousand", "K": "thousand", "M": "million", "B": "billion", "bn": "billion"}
 _SHORT_SCALE = re.compile(rf"([$€£][0-9][0-9.,]*+)({'|'.join(_SHORT_SCALES)})\b(?!\$)")  # only money: 300K is kelvin
@@ -64,10 +65,19 @@ _UNIT = r"\s*(%|[A-Za-z]+\b)?"
 _ALTERNATIVE = re.compile(rf"{_UNIT}?[\s,.(]*(?:{OR}\s*|(?<![,.(] )(?:and |to ))|-| - ", re.I)
 _HEADING = re.compile(r"[*# ]*answer[*:]*\s*", re.I)
 _RETRACTS = re.compile(r"\W*or\b", re.I)
+_FUNCTION = r"(?:sqrt|cbrt|log|ln|exp|sin|cos|tan)"
+_UNKNOWN = r"(?:[b-zB-HJ-Z]|[A-Z]{2}|[xy][yz]|ab)\b(?![-'’])"  # "a" and "I" are words
 _GOES_ON = re.compile(
-    r"\s*(?:[-+*×÷/^:]\s*[({]?[0-9]|\^\{?[a-z-]|\\(?:sqrt|pi|times|cdot|div|frac)|[√π])|,[0-9]|\.[0-9]"
+    rf"\s*(?:[-+*×·÷/^:]\s*[({{]?[0-9]|\^\{{?[a-z-]|\\(?:times|cdot|div|frac|pm)|±|\+/-"
+    rf"|[-+*×·/]? ?\(?(?:\\?(?:{_FUNCTION}(?= ?[({{\[0-9_])|pi\b)|\\sqrt|[√∛π]))"
+    rf"| ?\+ ?[A-Za-z(\\]|(?: [-*×·/] |[*×·]){_UNKNOWN}|[-/]?[ixyz]\b(?![- ]\w)|[,.][0-9]"
 )
-_IS_OPERAND = re.compile(r"(?:\\sqrt\{?|√\(?|sqrt\(|\\[dt]?frac\{.*|[0-9] ?[+*×÷/] ?|[0-9][:,]|[0-9] ?- ?)$")
+_IS_OPERAND = re.compile(
+    rf"(?:(?:\\sqrt|[√∛]|(?<![A-Za-z]){_FUNCTION}(?=\()|\\{_FUNCTION} ?)[({{]?|\\[dt]?frac\{{.*|[0-9] ?[-+*×÷/] ?|[0-9][:,]"
+    rf"|(?:\b{_UNKNOWN}|π|\bpi)(?: ?[+*/] ?| - ))$"
+)
+# The left side of an equation that is still to be solved, such as 2x or x + y. The x of 5 x 250 is no unknown.
+_UNSOLVED = re.compile(r"(?!.*[A-Za-z]{2})(?=.*(?:[-+^/*]|[0-9][a-z])).*(?<![0-9] )[a-z](?![ (]*[0-9]).*")
 
 
 def read_number(text: str) -> str | None:
@@ -116,6 +126,8 @@ def _stated(clause: str) -> str | None:
         raise NoSingleAnswer
     refuse_two_cases(first)
     head, *steps = re.split(r"=|≈|\\approx", _without_asides(first))
+    if len(steps) == 1 and _UNSOLVED.fullmatch(head) and "," not in head and exactly(steps[0].rstrip(".")):
+        raise NoSingleAnswer
     opening = NUMBER.match(head)
     explained = opening and re.search(r"[,(]|\b(?:because|since|as)\b", head[opening.end() :])
     part = (head if explained or not steps else steps[-1]).strip()

@@ -10,6 +10,7 @@ MAX_CLAUSE = 1000  # characters
 ENDING = 200  # characters in which a correction or a closing remark is looked for
 
 _KEYWORDS = b"answer,final,option,choice,box,####,choose,pick,select,go with,vote for,lean t".split(b",")
+VERDICT = "(?:in|im|un)?(?:correct|wrong|reasonable|valid|consistent|plausible)"
 _MARKER = re.compile(
     r"(?=[\\<#abfcimrw])(?:"
     r"(?P<box>\\(?:boxed|fbox)\b\s*)|<answer>|<\|begin_of_box\|>|(?<!#)####(?= *[-$]?[\d,./]++ *(?:\r?\n|$))"
@@ -17,7 +18,7 @@ _MARKER = re.compile(
     r"(?: (?:to|for|among|from) (?:the|this|these|your) (?:[\w-]+ ){0,2}(?:question|problem|options|choices)"
     r"| here| then| therefore)?[*_}]{0,3}"
     r"(?:\s{0,3}[:：=→]| (?:is|remains|(?:would|should|must|will|has to) be)\b"
-    r"(?! (?:indeed |also )?(?:correct|incorrect|wrong|reasonable|valid|consistent|plausible|based)\b)[*_]{0,3}:?"
+    rf"(?: (?:indeed |also )?(?P<verdict>{VERDICT}|based)\b)?[*_]{{0,3}}:?"
     r"| [-–—] |[ \t]*(?=\n))"
     r"|\b(?:chang|revis)(?:e|ed|ing) my answer (?:from \S{1,20} )?to\b"
     r"|\b(?:I|we)(?: will| would|'ll|'d)? (?:choose|pick|select|go with|vote for|lean towards?)\b(?P<verb>)"
@@ -34,6 +35,7 @@ _NOT_MINE = re.compile(
     r"(?: that)? (?:the|this|our|my)) (?:final )?$",
     re.I,
 )
+_ENDS_CLAUSE = re.compile(r"[ \t]*(?:[^\w\s]|\n|$)| (?:because|since|as)\b")
 _SUPPOSED = re.compile(r"\b(?:If|Had|Without)\b[^.\n]*\banswer would be\b$")
 _CORRECTION = re.compile(
     r"\b(?:no,? wait|oops|correction(?=\**:)|wait\W{1,3}(?:no(?=[,.!:])|that['’]s wrong|I made a mistake)"
@@ -75,15 +77,17 @@ class NoSingleAnswer(Exception):
     """The reply hedges or gives up, so nothing that it said earlier counts."""
 
 
-def statements(text: str, verbs: bool = False) -> Iterator[tuple[str, bool]]:
+def statements(text: str, verbs: bool = False, verdicts: bool = False) -> Iterator[tuple[str, bool]]:
     """What follows each "Answer:" or the like, the last first, and whether it is in a box.
 
     With `verbs`, "I choose" counts too. It would mislead in a calculation.
+    With `verdicts`, so does "the answer is valid", unless it may be a remark on an earlier answer of another sort.
     """
     # Looking for bare words in lower-case bytes, one for each character, is ten times as quick as the full pattern.
     lowered = text.encode("ascii", "replace").lower()
     first = min((at for word in _KEYWORDS if (at := lowered.find(word)) >= 0), default=len(text))
     markers = deque(_MARKER.finditer(text, max(0, first - 14)), MAX_STATEMENTS)
+    held: list[tuple[str, bool]] = []
     while markers:
         marker = markers.pop()
         if marker["box"]:
@@ -94,8 +98,15 @@ def statements(text: str, verbs: bool = False) -> Iterator[tuple[str, bool]]:
                     break
                 clause, marker = f"{earlier} {link[1]} {clause}", markers.pop()
             yield clause.strip(), True
+        elif marker["verdict"]:
+            if verdicts and _ENDS_CLAUSE.match(text, marker.end()) and _is_meant(marker):
+                held.append((marker["verdict"], False))
         elif (verbs or marker["verb"] is None) and _is_meant(marker):
-            yield _clause(text[marker.end() : marker.end() + MAX_CLAUSE]), False
+            clause = _clause(text[marker.end() : marker.end() + MAX_CLAUSE])
+            if held and re.match(rf"\W*{VERDICT}\b", clause, re.I):
+                yield held[0]
+            yield clause, False
+    yield from held
 
 
 def correction(text: str) -> str:

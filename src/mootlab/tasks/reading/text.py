@@ -3,13 +3,27 @@
 import re
 import unicodedata
 
-from mootlab.tasks.reading.statements import statements, unwrapped
+from mootlab.tasks.reading.statements import MAX_CLAUSE, VERDICT, statements, unwrapped
 
 MAX_PASSES = 8
 
 _EDGES = " .,;:!?\"'“”‘’*_`"
-_NEXT_SENTENCE = re.compile(r"(?<=[a-z0-9]{4})[*_\"”]{0,3}[.!]\s+(?=[A-Z])")
+# A short word may be an abbreviation, so its full stop ends the answer only if a sentence plainly starts there.
+_OPENER = r"(?:It|Its|This|That|The|They|There|These|He|She|We|I|In|So|Both)[ '’]"
+_NEXT_SENTENCE = re.compile(r"(?<=[a-z0-9]{4})[*_\"”]{0,3}[.!]\s+(?=[A-Z])|[.!][*_\"”]{0,3}\s+(?=" + _OPENER + ")")
 _ABSTAINS = re.compile(r"\[?(?:unknown|unanswerable|no answer)\]?")
+_TYPED = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans(
+    "‘’ʼ´′“”„«»「」‐‑‒–−⁄。、【】", "'" * 5 + '"' * 7 + "-----/.,[]", "\u00ad\u200b\u2060\ufeff"
+)
+_CURRENCY = re.compile("[$€£¥₹]")
+_DELIMITERS = re.compile(r"\*\*(?= )|\\[()\[\]]|\\(?=[$%&#])|(?<=[0-9]),(?=[0-9]{3}\b)(?<!\([0-9],)|(?<=[0-9])\.00$")
+_ENCLOSED = re.compile(r"[(\[{<]([^][(){}<>,]+)[)\]}>]")  # with a comma, the brackets tell (1,2) from [1,2]
+_AROUND_SIGNS = re.compile(r" ?([^\w\s.]) ?")
+_LETTERED = re.compile(r"(?:option |choice )?[(\[]?([a-z])(?:[)\]][.:]?|[.:](?= )| [-—](?= )|(?= \()|$)(.*)")
+_ANOTHER_LETTER = re.compile(r"(?<![\w'])[a-z](?:[).]|$)")
+_ONE_WORD = rf"(?:yes|no|true|false|{VERDICT})"
+_ELABORATED = re.compile(rf"({_ONE_WORD})[*_\"]*(?:[,.;:!—]| [-—(])(.*)|(.+?),? (?:because|since) (.*)")
+_WAVERS = re.compile(rf"\b(?:{_ONE_WORD}(?! ?\w)|maybe|perhaps|not sure)")
 
 
 def read_text(text: str) -> str | None:
@@ -20,6 +34,25 @@ def read_text(text: str) -> str | None:
     return text or None
 
 
+def same_text(answer: str, reference: str) -> bool:
+    """Whether two canonical answers differ only in typography, or by a gloss on a letter, a yes or a no."""
+    if answer == reference:
+        return True
+    if len(answer) > len(reference) + MAX_CLAUSE:
+        return False
+    if len({sign for text in (answer, reference) for sign in _CURRENCY.findall(text)}) > 1:
+        return False
+    answer, reference = _typed(answer), _typed(reference)
+    if (option := _LETTERED.fullmatch(answer)) and option[1] == reference.rstrip(")"):
+        return not _ANOTHER_LETTER.search(option[2])
+    if elaborated := _ELABORATED.fullmatch(answer):
+        opening, gloss = (part for part in elaborated.groups() if part is not None)
+        if opening == reference and not set(_WAVERS.findall(gloss)) - {opening}:
+            return True
+    answer, reference = (_AROUND_SIGNS.sub(r"\1", text.replace("—", "-")) for text in (answer, reference))
+    return answer == reference
+
+
 def abstains(answer: str | None) -> bool:
     """Whether a canonical answer says that the question has none."""
     return bool(answer and _ABSTAINS.fullmatch(answer))
@@ -27,8 +60,14 @@ def abstains(answer: str | None) -> bool:
 
 def stated_text(text: str) -> str:
     """What follows the last "Answer:", or else the whole text."""
-    stated = next((clause for clause, _ in statements(text) if clause.strip(_EDGES)), None)
+    stated = next((clause for clause, _ in statements(text, verdicts=True) if clause.strip(_EDGES)), None)
     return _NEXT_SENTENCE.split(stated, maxsplit=1)[0] if stated else text
+
+
+def _typed(text: str) -> str:
+    """As on a plain keyboard, without currency signs, LaTeX's delimiters or enclosing brackets."""
+    plain = _CURRENCY.sub("", _DELIMITERS.sub("", text.translate(_TYPED).replace("…", "..."))).rstrip(_EDGES)
+    return read_text(enclosed[1] if (enclosed := _ENCLOSED.fullmatch(plain)) else plain) or text
 
 
 def _bare(text: str) -> str:
