@@ -17,6 +17,7 @@ published = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "te
 OPTIONS = ["Paris", "New York", "Rome", "Oslo"]
 WORKING = "She sells 16 - 3 - 4 = 9 eggs a day, at $2 each, and the market is open all week. " * 4
 REFERENCES = {"number": "18", "choice": "B", "math": "18", "text": "18"}
+MISLABELLED = (3, 72)  # MATH questions with replies that give the reference and are labelled wrong
 # Prose, then what a looping model writes, then text that is hard on regular expressions.
 FILLERS = [
     WORKING,
@@ -33,6 +34,9 @@ FILLERS = [
     "<think>",
     '"answer": "',
     "é½",
+    "Confidence: ",
+    "\nQuestion:",
+    "sqrt(",
 ]
 
 
@@ -66,10 +70,11 @@ def speed():
 
 
 def agreement(folder):
-    ifeval = published.ifeval(folder)
+    ifeval, math = published.ifeval(folder), published.math(folder)
     for name, verdicts, target in [
         ("GSM8K", published.gsm8k(folder), 0.995),
-        ("MATH", published.math(folder), 0.99),
+        ("MATH", math, 0.99),
+        ("MATH, the rest", [verdict for verdict in math if verdict.key[0] not in MISLABELLED], 0.99),
         ("MMLU-Pro", [verdict for verdict in published.mmlu_pro(folder) if verdict.theirs], 0.98),
         ("IFEval, strict", ifeval["strict"], 0.99),
         ("IFEval, loose", ifeval["loose"], 0.99),

@@ -25,7 +25,12 @@ _TURN_ENDS = re.compile(
     r"|<(?:\|im_start\|>|\|start_header_id\|>|start_of_turn>|[|｜])user|<\|end\|>(?!\s*<\|(?:start|channel)\|>)",
     re.I,
 )
-_NEW_QUESTION = re.compile(r"\n[#*\[ ]{0,6}(?:(?:New |Next )?(?:Question|Problem)|Q|User|Human) ?[0-9]*\**[:\]]")
+_TOKEN = re.compile(r"<\|(?!\w+_of_box)\w+\|>(?:assistant\b)?|<pad>|\[/INST\]")
+_WORKING = re.compile(r"^<(reasoning|analysis|reflection)>.*</\1>(?=.)", re.S)  # peers may read it, so it is not hidden
+_CONCLUDES = re.compile(r"^\W*(?:[0-9][0-9.,/]*|[A-Z])\W*$|(?:\nA:|\b(?:So|Thus|Hence|Therefore)\b).*[0-9].*(?<!\?)$")
+_NEW_QUESTION = re.compile(
+    r"\n[#*\[ ]{0,6}(?:(?:New |Next )?(?:Question|Problem)|Q|User|Human|Instruction) ?[0-9]*\**[:\]]"
+)
 # The field, from the punctuation before it to the end of its line, of its box, or an answer that follows.
 _CONFIDENCE = re.compile(
     r"(?:[,;|]| [-–—/•])?[ \t]{0,3}(?:[(\[<#*_]{1,4} ?|\\text\w{0,2}\{ ?)?(?:(?:with|my) )?"
@@ -77,17 +82,22 @@ _read_short = lru_cache(maxsize=4096)(_read)  # agents repeat each other's answe
 def _answering_part(text: str) -> str:
     """A reply without its hidden reasoning, its confidence, or the further turns that a model may run on into."""
     turn = next((turn for turn in _TURN_ENDS.split(text, maxsplit=2) if turn.strip()), "")
-    text = split_thinking(turn)[1].strip()
-    # Before any answer, "Question:" only restates the one that was asked.
-    if question := _NEW_QUESTION.search(text):
-        before = text[: question.start()].strip()
-        if " " not in before or any(clause for clause, _ in statements(before)):
-            text = before
+    text = _TOKEN.sub("", split_thinking(turn)[1]).strip()
+    if (question := _NEW_QUESTION.search(text)) and _has_answered(before := text[: question.start()].strip()):
+        text = before
     if '"' in text and (fields := _JSON_FIELD.findall(text)):
         string, other = fields[-1]
         text = _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), string + other.replace('"', ""))
         text = text.encode(errors="replace").decode()  # half of a surrogate pair could not be stored
-    return (_CONFIDENCE.sub(" ", text) if "confidence" in text.lower() else text).strip()
+    if "confidence" in text.lower():
+        text = _CONFIDENCE.sub(" ", text)
+    return _WORKING.sub("", text.strip()).strip()
+
+
+def _has_answered(text: str) -> bool:
+    """Before any answer, "Question:" only restates the one that was asked."""
+    stated = any(clause.strip("*") for clause, _ in statements(text))
+    return not text.rstrip("*").endswith(":") and bool(stated or _CONCLUDES.search(text, len(text) - SHORT))
 
 
 def split_thinking(text: str) -> tuple[str, str]:

@@ -30,11 +30,14 @@ _LABEL = r"(?:(?:option|choice|letter|answer)s?:? )"
 _LETTER = re.compile(
     rf"(?:[#>-]+ )?(?i:(?:the )?{_LABEL})?(?:"
     r"[(\[{<]{1,2} ?([A-Za-z]) ?[)\]}>]{1,2}"
-    r"|[(\[{]? ?([A-Z])(?![\w'’+]|-\w|\.\w| = )(?!(?<=[AI]) (?!(?:or|and|because|since|as|is|seems|but|for|with)\b)[a-z0-9])"
+    r"|[(\[{]? ?([A-Z])(?![\w'’+]|-\w|\.\w| = )"
+    r"(?!(?<=[AI]) (?!(?:or|and|because|since|as|is|seems|but|for|with)\b)[a-z0-9])"
     r"|\(?([a-z])(?=\)|[.!]?$|[.,:] | or )"
     r")"
 )
-_LINK = re.compile(rf"[\s,.;()]*(?:{OR}|and|&)\s+|\)?\s*[,;/|&+、]\s*|\s+(?=\(?[A-Z]\)?(?: \(?[A-Z]\b|$))", re.I)
+_LINK = re.compile(
+    rf"[\s,.;()]*(?:{OR}|and|&|vs\.?|as well as)\s+|\)?\s*[,;/|&+、]\s*|\s+(?=\(?[A-Z]\)?(?: \(?[A-Z]\b|$))", re.I
+)
 _IS_DISCUSSED = re.compile(r"\)? (?:is|was|does|do|would|has|have|seems|can|cannot|fails?|isn't)\b")
 _CUED = re.compile(
     rf"(?:^|(?<=[,:] )|(?i:\b(?:is|be|so|thus|hence|therefore|with|either|or|say|think|guess)|'s) )(?=\(?[A-Z]\b)"
@@ -44,9 +47,10 @@ _PRAISED = re.compile(r" (?:is|seems|looks) (?:the )?(?:\w+ly )?(?:correct|right
 _STRESSED = re.compile(r" is:?\s+\*\*([^*\n]+)\*\*(?=[.!]|$)|^(.*)[✅✓✔]\W*$", re.M)
 _NEGATED = re.compile(r"(?:\bnot|n't|\bnor|\bneither|\bthan|instead of|rules? out|eliminate)(?: be| the)? \(?$", re.I)
 _REJECTED = re.compile(r"\)? (?:(?:is|are) (?:not|wrong|incorrect|false)|isn't|does not|doesn't|cannot)\b")
+# "(a) ... (b) ..." works through the parts of a question, and names no option.
 _PARTS = re.compile(r"\(?(?:a\) .*\s\(?b\) |a\. .*\sb\. |A[).] \w.*[.;]\s+\(?B[).] [A-Z0-9])", re.S)
 _IS_FORMULA = re.compile(r"[0-9\\^=π√]")
-_AFTER_LETTER = re.compile(r"^(?:[):–— (]|\.(?![0-9])|-(?![0-9.\\]))+")  # but not the sign of -3, nor the point of .5
+_AFTER_LETTER = re.compile(r"^(?:[):–— (]|\.(?![0-9])|-(?=[- ]))+")  # but not the sign of -3, nor the point of .5
 _GOES_ON = re.compile(r" ?(?:[-+*/] ?[0-9]*)?(?:\\(?:pi|sqrt|frac)|[π√])")
 _ENDS_WORD = rf"(?![\w%^]|[.,/-]\w|{_GOES_ON.pattern})"
 _ALSO_PLAIN_WORDS = {"no", "yes", "none", "all", "both", "one", "a", "i"}
@@ -77,6 +81,7 @@ class _Options:
     def __init__(self, choices: tuple[str, ...]) -> None:
         self._letters = LETTERS[: len(choices) or None]
         self._choices = choices
+        self._has_formulas = any(map(_IS_FORMULA.search, choices))
 
     @cached_property
     def texts(self) -> dict[str, str]:
@@ -104,7 +109,7 @@ class _Options:
             for option, letter in self.texts.items()
             if option.casefold() == folded or (value is not None and exactly(option) == value)
         }
-        if whole and not alike and _IS_FORMULA.search(text) and not _LETTER.match(text):
+        if whole and not alike and self._has_formulas and _IS_FORMULA.search(text) and not _LETTER.match(text):
             form = spelled(text)
             alike = {letter for option, letter in self.texts.items() if form in _spellings(option)}
         return alike.pop() if len(alike) == 1 else None
@@ -112,6 +117,8 @@ class _Options:
     def stated(self, clause: str) -> str | None:
         """The option in what follows "Answer:"."""
         refuse_two_cases(first := sentences(clause)[0])
+        if _PARTS.match(clause) and not self._quotes(clause) and not self._text_at(clause):
+            raise NoSingleAnswer
         if letter := self._sole_opening(clause):
             return letter
         if gives_up(first) or _LETTER.fullmatch(first.rstrip(".")):  # a letter that is no option
@@ -132,7 +139,7 @@ class _Options:
         for (lead, line), after in zip(pairwise(head), [*head[2:], ""], strict=False):
             if lead.endswith((" is:", " be:")) and self._quotes(line) and not self._letter_at(after, 0):
                 return self._sole_mention(sentences(tail[-1])[-1], letters_only=True) or self._sole_opening(line)
-        if _PARTS.match(text[:MAX_CLAUSE]) and not self._quotes(head[0]):  # (a) and (b) are parts of a question
+        if (_PARTS.match(text[:MAX_CLAUSE]) or re.match(r"\(?a\) [A-Z]\w* ", text)) and not self._quotes(head[0]):
             head, tail = [""], [re.sub(r"(?<!\S)\(?[A-Za-z][).] (?=[A-Z0-9])", "", tail[-1])]
         labels = ((line, self._letter_at(line, 0)) for line in head + tail)
         labelled = {found[0] for line, found in labels if found and not _IS_DISCUSSED.match(line, found[1])}
@@ -155,6 +162,7 @@ class _Options:
         return (
             self._sole_mention(last, letters_only=bool(quoted))
             or self._sole_opening(quoted)
+            or (self.worded_as(last.rpartition(" is ")[2]) if " is " in last and "\\" in last else None)
             or self._sole_mention(sentences(head[0])[0], letters_only=True)
         )
 
@@ -208,7 +216,7 @@ class _Options:
 
     def _text_at(self, clause: str) -> tuple[str, int] | None:
         first = sentences(clause)[0].rstrip(".")
-        if _IS_FORMULA.search(first) and (letter := self.worded_as(first)):
+        if self._has_formulas and _IS_FORMULA.search(first) and (letter := self.worded_as(first)):
             return letter, len(first)
         lowered = clause.lower()
         openers = (option for option in self.texts if lowered.startswith(option.lower()))

@@ -1,7 +1,6 @@
 """Mathematical answers. Numbers and words are settled here; anything else goes to the algebra process."""
 
 import re
-import unicodedata
 from functools import lru_cache
 from typing import Any
 
@@ -23,9 +22,8 @@ _FUNCTIONS = "sqrt|cbrt|pi|(?:arc)?(?:sin|cos|tan)h?|cot|sec|csc|log|ln|exp"
 _GREEK = "alpha|beta|gamma|delta|epsilon|theta|lambda|mu|rho|sigma|tau|phi|psi|omega"
 _INFINITY = "[Ii]nf(?:inity|ty)?|oo"
 # Words after a number that are no unit, since another in their place would make another answer.
-_BEARING = (
-    r"[ap]\.?m|(?:north|south)(?:-?(?:east|west))?|east|west|b\.?c(?:\.?e)?|a\.?d|c\.?e|(?:counter|anti)?-?clockwise"
-)
+_ERA = r"(?<=[0-9]{2} )(?:b\.?c(?:\.?e)?|a\.?d|c\.?e)"  # 2 bc is a product
+_BEARING = rf"[ap]\.?m|(?:north|south)(?:-?(?:east|west))?|east|west|{_ERA}|(?:counter|anti)?-?clockwise"
 _SENSE = rf"{_BEARING}|left|right|up(?:wards?)?|down(?:wards?)?|above|below|increase|decrease|profit|gain|loss"
 _QUALIFIED = re.compile(rf"(.*[0-9}}])((?: [a-z/]+){{0,3}}?)(?: |(?=[ap]\.?m))({_SENSE})", re.I)
 _BEARS = re.compile(rf"([0-9]+(?:[.:][0-9]+)?(?: [a-z]+)?? ?(?:{_BEARING}))\W*$", re.I)
@@ -43,7 +41,7 @@ _BASE = re.compile(r"(?<=[0-9])_\{[0-9]+\}$")
 _UNFINISHED = re.compile(r"(?:^|[,=])[ .]*[,=/^]|[=/^]\W*$|[,\\]$|^(?:or|and) | (?:or|and)$|answer", re.I)
 _EXPLANATION = re.compile(r",? (?:because|since|as|which|so)\b.*")
 _ALTERNATIVES = re.compile(rf",?\s+{OR}\s+")
-_TYPED_ENDING = re.compile(r" (?:is|=) (\S*[π√]\S*)$")
+_TYPED_ENDING = re.compile(r" (?:is|=) (\S*[π√]\S*)$| (?:is|be) \*\*([^*=]*[+^][^*=]*)\*\*\.?$")
 _VARIABLE = r"[A-Za-z](?:_\{?\w+\}?)?|\\(?:theta|alpha|beta|lambda)"
 # What may stand before "=" and leave the other side as the answer: x, f(x), AB or a word, but not 2x or x+y.
 _NAME = re.compile(
@@ -55,19 +53,8 @@ _ARGUMENT = r"(\{(?:[^{}]|\{[^{}]*\})*\}|\\[A-Za-z]+|\w)"
 _FRACTION = re.compile(rf"\\frac\s*{_ARGUMENT}\s*{_ARGUMENT}")
 _SYMBOLS = {"−": "-", "π": r"\pi ", "√": r"\sqrt ", "∞": r"\infty ", "×": r"\times ", "·": r"\cdot ", "±": r"\pm "}
 _SYMBOLS |= {"≤": r"\le ", "≥": r"\ge ", "∪": r"\cup ", "°": r"^\circ", "∓": r"\mp ", "∩": r"\cap ", "∈": r"\in "}
-_SYMBOLS |= {
-    "–": "-",
-    "⁄": "/",
-    "∕": "/",
-    "÷": "/",
-    "⋅": r"\cdot ",
-    "∛": r"\sqrt[3]",
-    "∜": r"\sqrt[4]",
-    "∅": r"\emptyset",
-}
-_SYMBOLS |= {
-    unicodedata.lookup(f"greek small letter {name.replace('mb', 'm')}"): f"\\{name} " for name in _GREEK.split("|")
-}
+_SYMBOLS |= {"–": "-", "⁄": "/", "∕": "/", "÷": "/", "⋅": r"\cdot ", "∛": r"\sqrt[3]", "∅": r"\emptyset"}
+_SYMBOLS |= {letter: f"\\{name} " for letter, name in zip("αβγδεθλμρστφψω", _GREEK.split("|"), strict=True)}
 _UNITS = "cm|mm|km|kg|ft|mph|degrees?|units?|inch(?:es)?|feet|met(?:er|re)s?|dollars?|cents?"
 _REWRITES: list[tuple[re.Pattern[str], Any]] = [
     (re.compile(pattern), replacement)
@@ -86,10 +73,11 @@ _REWRITES: list[tuple[re.Pattern[str], Any]] = [
         (rf"(?<![\\A-Za-z])({_GREEK})(?![A-Za-z]| [a-z]{{3}})", r"\\\1"),
         (rf"(?<![\\A-Za-z])(?:{_INFINITY})(?![A-Za-z]| [a-z]{{3}})", r"\\infty"),
         (r"(?<=[)\]}])\s*(?:U|u|union)\s*(?=[(\[]|\\\{)", r"\\cup "),
-        (r"\+/-", r"\\pm "),
+        (r"\+/-|(?<!\S)\+-", r"\\pm "),
+        (r"\babs\(([^()]*)\)", r"|\1|"),
         (r"\\varnothing|^\\?\{\s*\\?\}$", r"\\emptyset"),
         (r"\\cbrt", r"\\sqrt[3]"),
-        (_CALL.pattern, lambda found: _called(found)),
+        (_CALL.pattern, lambda found: _called(found)),  # nested too
         (r"(\\sqrt(?:\[\w\])?)\s*([0-9]+|[A-Za-z])", r"\1{\2}"),
         (r"([_^])([0-9]+|[A-Za-z])", r"\1{\2}"),
         (_FRACTION.pattern, lambda found: rf"\frac{_braced(found[1])}{_braced(found[2])}"),
@@ -116,8 +104,8 @@ def read_maths(text: str) -> str | None:
     last = sentences(text[-MAX_CLAUSE:])[-1]
     if gives_up(last):
         return None
-    typed = _TYPED_ENDING.search(last)
-    return _in_spans(last, -1) or (expression(typed[1]) if typed else _in_prose(text))
+    formula = "".join(typed.groups("")) if (typed := _TYPED_ENDING.search(last)) else ""
+    return _in_spans(last, -1) or (expression(formula) if formula and not _is_prose(formula) else _in_prose(text))
 
 
 @lru_cache(maxsize=2**16)
@@ -154,7 +142,7 @@ def spelled(latex: str, keep_units: bool = True) -> str:
     """One spelling for the ways to type or typeset a formula, found without algebra."""
     text = _tidy(latex, keep_units)
     typed = _FRACTION.sub(lambda found: "/".join(map(_operand, found.groups())), text)
-    return exactly(text) or re.sub(r"\s|\*|\\cdot|\\times", lambda found: found[0].strip() and "*", typed)
+    return exactly(text) or re.sub(r"\*(?![0-9])|degrees?$", "", re.sub(r"\\cdot|\\times", "*", typed).replace(" ", ""))
 
 
 def same_maths(answer: str, reference: str, ordered: str | None = None) -> bool:
@@ -220,7 +208,7 @@ def _in_spans(sentence: str, index: int) -> str | None:
 
 def _is_prose(text: str) -> bool:
     if (qualified := _QUALIFIED.fullmatch(text[:MAX_CLAUSE])) and not re.search("left|up|down", qualified[3]):
-        text = qualified[1]
+        text = qualified[1]  # "5 km north" is an amount, but "5 apples left" is prose
     return bool(_PROSE.search(_NOT_PROSE.sub("0", re.sub(rf"\b(?:and|{OR}|square|cubic|{_UNITS})\b", "", text))))
 
 

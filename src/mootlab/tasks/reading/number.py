@@ -69,12 +69,12 @@ _FUNCTION = r"(?:sqrt|cbrt|log|ln|exp|sin|cos|tan)"
 _UNKNOWN = r"(?:[b-zB-HJ-Z]|[A-Z]{2}|[xy][yz]|ab)\b(?![-'’])"  # "a" and "I" are words
 _GOES_ON = re.compile(
     rf"\s*(?:[-+*×·÷/^:]\s*[({{]?[0-9]|\^\{{?[a-z-]|\\(?:times|cdot|div|frac|pm)|±|\+/-"
-    rf"|[-+*×·/]? ?\(?(?:\\?(?:{_FUNCTION}(?= ?[({{\[0-9_])|pi\b)|\\sqrt|[√∛π]))"
-    rf"| ?\+ ?[A-Za-z(\\]|(?: [-*×·/] |[*×·]){_UNKNOWN}|[-/]?[ixyz]\b(?![- ]\w)|[,.][0-9]"
+    rf"|(?:[-+*×·/]|times)? ?\(?(?:\\?(?:{_FUNCTION}(?= ?[({{\[0-9_])|pi\b)|\\sqrt|[√∛π]))"
+    rf"| ?\+ ?[A-Za-z(\\]|(?: [-*×·/] |[*×·]){_UNKNOWN}|[-/]?(?:i|[xyz]{{1,3}})\b(?![- ]\w)|e\^|[,.][0-9]"
 )
 _IS_OPERAND = re.compile(
-    rf"(?:(?:\\sqrt|[√∛]|(?<![A-Za-z]){_FUNCTION}(?=\()|\\{_FUNCTION} ?)[({{]?|\\[dt]?frac\{{.*|[0-9] ?[-+*×÷/] ?|[0-9][:,]"
-    rf"|(?:\b{_UNKNOWN}|π|\bpi)(?: ?[+*/] ?| - ))$"
+    rf"(?:(?:\\sqrt|[√∛]|(?<![A-Za-z]){_FUNCTION}(?=\()|\\{_FUNCTION} ?)[({{]?|\\[dt]?frac\{{.*"
+    rf"|[0-9] ?[-+*×÷/] ?|[0-9][:,]|(?:\b{_UNKNOWN}|π|\bpi)(?: ?[+*/] ?| - ))$"
 )
 # The left side of an equation that is still to be solved, such as 2x or x + y. The x of 5 x 250 is no unknown.
 _UNSOLVED = re.compile(r"(?!.*[A-Za-z]{2})(?=.*(?:[-+^/*]|[0-9][a-z])).*(?<![0-9] )[a-z](?![ (]*[0-9]).*")

@@ -16,14 +16,16 @@ _TYPED = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans(
     "‘’ʼ´′“”„«»「」‐‑‒–−⁄。、【】", "'" * 5 + '"' * 7 + "-----/.,[]", "\u00ad\u200b\u2060\ufeff"
 )
 _CURRENCY = re.compile("[$€£¥₹]")
-_DELIMITERS = re.compile(r"\*\*(?= )|\\[()\[\]]|\\(?=[$%&#])|(?<=[0-9]),(?=[0-9]{3}\b)(?<!\([0-9],)|(?<=[0-9])\.00$")
+_DELIMITERS = re.compile(
+    r"[✅✓✔]|\*\*(?= )|\\[()\[\]]|\\(?=[$%&#])|(?<=[0-9]),(?=[0-9]{3}\b)(?<!\([0-9],)|(?<=[0-9])\.00$"
+)
 _ENCLOSED = re.compile(r"[(\[{<]([^][(){}<>,]+)[)\]}>]")  # with a comma, the brackets tell (1,2) from [1,2]
 _AROUND_SIGNS = re.compile(r" ?([^\w\s.]) ?")
 _LETTERED = re.compile(r"(?:option |choice )?[(\[]?([a-z])(?:[)\]][.:]?|[.:](?= )| [-—](?= )|(?= \()|$)(.*)")
-_ANOTHER_LETTER = re.compile(r"(?<![\w'])[a-z](?:[).]|$)")
+_ANOTHER_LETTER = re.compile(r"(?:^|\b(?:or|and))\W*\b[a-z](?:[).]|$)| \([a-z]\)")
 _ONE_WORD = rf"(?:yes|no|true|false|{VERDICT})"
-_ELABORATED = re.compile(rf"({_ONE_WORD})[*_\"]*(?:[,.;:!—]| [-—(])(.*)|(.+?),? (?:because|since) (.*)")
-_WAVERS = re.compile(rf"\b(?:{_ONE_WORD}(?! ?\w)|maybe|perhaps|not sure)")
+_GLOSSED = re.compile(rf"({_ONE_WORD})[*_\"]*(?:[,.;:!—]| [-—(]| it\b| there\b)(.*)|(.+?),? (?:because|since) (.*)")
+_WAVERS = re.compile(rf"\b(?:(?:yes|no)(?! ?\w)|(?<=\bor ){_ONE_WORD}|maybe|perhaps|not sure|wait)")
 
 
 def read_text(text: str) -> str | None:
@@ -43,10 +45,11 @@ def same_text(answer: str, reference: str) -> bool:
     if len({sign for text in (answer, reference) for sign in _CURRENCY.findall(text)}) > 1:
         return False
     answer, reference = _typed(answer), _typed(reference)
-    if (option := _LETTERED.fullmatch(answer)) and option[1] == reference.rstrip(")"):
-        return not _ANOTHER_LETTER.search(option[2])
-    if elaborated := _ELABORATED.fullmatch(answer):
-        opening, gloss = (part for part in elaborated.groups() if part is not None)
+    option, right = _LETTERED.fullmatch(answer), _LETTERED.fullmatch(reference)
+    if option and right and option[1] == right[1] and (not right[2] or reference.startswith("(")):  # not "E. coli"
+        return option[2] in ("", right[2]) or not (right[2] or _ANOTHER_LETTER.search(option[2]))
+    if glossed := _GLOSSED.fullmatch(answer):
+        opening, gloss = (part for part in glossed.groups() if part is not None)
         if opening == reference and not set(_WAVERS.findall(gloss)) - {opening}:
             return True
     answer, reference = (_AROUND_SIGNS.sub(r"\1", text.replace("—", "-")) for text in (answer, reference))
