@@ -28,7 +28,14 @@ def kinds(*answers, **keys):
 
 
 def test_a_file_of_mixed_answers_needs_no_kind(study, endpoint):
-    replies = {"point": "(-2, 5)", "slope": "y=3x", "2i": "4 + 3i", "pens": "36", "Irish": "O'Hara", "steam": "Yes"}
+    replies = {
+        "point": "(-2, 5)",
+        "slope": "y=3x",
+        "2i": "4 + 3i",
+        "pens": "36",
+        "Irish": "O’Hara",
+        "steam": "Yes, it is.",
+    }
 
     def reply(call):
         answer = next((answer for word, answer in replies.items() if word in call.prompt), "B")

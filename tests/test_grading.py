@@ -318,8 +318,6 @@ KNOWN = json.loads(Path(__file__).with_name("replies.json").read_bytes())
 
 @pytest.mark.parametrize("case", KNOWN, ids=lambda case: case["reply"][:60])
 def test_replies_that_are_easy_to_misgrade(case):
-    if case["reference"] == "(7,3)":
-        pytest.xfail("grade does not pass on the reply, in which a bare list has its order")
     assert mootlab.grade(case["reply"], case["reference"], case["kind"], case.get("choices")) == case["score"]
 
 

@@ -1,6 +1,7 @@
 """Prose replies, rubrics, users' metrics and the audit."""
 
 import re
+from typing import Literal
 
 import pytest
 from hypothesis import given
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 import mootlab
 from mootlab.errors import InputError
 from mootlab.methods.registry import METHODS
-from mootlab.replies import schema_for
+from mootlab.replies import Confidence, schema_for
 from mootlab.replies.prose import parse_prose
 from mootlab.tasks.items import Question
 from mootlab.tasks.metrics import METRICS
@@ -89,6 +90,58 @@ def test_a_prose_reply_has_its_answer_confidence_and_text(text, kind, answer, co
     endpoint.reply = lambda call: text
     turn = mootlab.run(study({"it": COT}, n=1, model=PROSE), overrides={"data.kind": kind}).turns.iloc[0]
     assert (turn.answer, turn.confidence, turn.text) == (answer, confidence, text)
+
+
+class Review(mootlab.Reply):
+    reasoning: str = ""
+    votes: list[Literal[0, 1, 2]] = []
+    flaws: list[str] = []
+    chance: float = 0
+    met: bool = False
+    decision: Literal["ACCEPT", "REJECT", "ABSTAIN"] = "ABSTAIN"
+    confidence: Confidence = 3
+
+
+@pytest.mark.parametrize(
+    ("text", "fields"),
+    [
+        ("Votes:\n1. Solution 2\n2. Solution 0\n3. Solution 1\n\nThat is all.", {"votes": [2, 0, 1]}),
+        ("Votes: 0, 2 (1 is wrong)", {"votes": [0, 2]}),
+        ("Votes: 0 or 1", None),
+        ("Flaws:\n- step 1, which adds 1,200\n- units", {"flaws": ["step 1, which adds 1,200", "units"]}),
+        *((f"Chance: {written}", {"chance": 0.7}) for written in (".7", "7/10", "7e-1", "about 0.7")),
+        ("**Met:** Yes, it is.", {"met": True}),
+        ("Met: <yes or no>", {"met": False}),
+        ("Met: yes/no", None),
+        ("Decision: I accept", {"decision": "ACCEPT"}),
+        *((f"Decision: {written}", None) for written in ("banana", "I do not accept")),
+        *(
+            (written, {"confidence": 4})
+            for written in (
+                "Confidence level: 4", "Confidence (1-5): 4", "### Confidence\n4", "\\textbf{Confidence:} 4",
+                "Confidence: High", "Confidence: 8 out of 10", "Confidence: on a scale of 1 to 5, 4",
+                "I rate my confidence as 4.", "Confidence: 0.8",
+            )
+        ),
+    ],
+)  # fmt: skip
+def test_a_field_in_prose_is_read_rightly_or_refused(text, fields):
+    def read():
+        return parse_prose(text, Review, schema_for(Review, "text", (), None), Question("q", "?"), False)
+
+    if fields is None:
+        with pytest.raises(ValueError, match=r"not one of|valid boolean"):
+            read()
+    else:
+        assert read().model_dump(include=set(fields)) == fields
+
+
+def test_a_grader_gets_all_of_an_answer_in_prose(study, endpoint):
+    essay = "42, because:\n\n    answer: int = 6 * 7"
+    endpoint.reply = lambda call: None if call.schema else f"Hm.\n## Final Answer\n{essay}\nConfidence: 2"
+    given = study({"it": COT}, rows=[{"question": "Six sevens?", "answer": 42}], model=PROSE)
+    result = mootlab.run(given | {"data": {"path": "questions.jsonl", "rubric": "It explains why."}})
+    assert (result.episodes.response[0], result.episodes.status[0]) == (essay, "ok")
 
 
 @given(
@@ -175,6 +228,7 @@ def test_the_grader_is_checked_against_trusted_labels(study, endpoint):
     result = mootlab.run(study({"it": COT}, rows=rows + ADVICE[4:]), overrides=RUBRIC)
     assert result.grader_agreement() == {
         "answers": 4,
+        "ungraded": 0,
         "agreement": 0.75,
         "kappa": 0.5,
         "false_passes": 1,
@@ -187,7 +241,9 @@ def test_an_answer_that_the_grader_fails_on_is_no_silent_zero(study, endpoint, c
     endpoint.reply = lambda call: "Hmm." if "met" in call.fields else None
     result = mootlab.run(study({"it": COT}, rows=ADVICE[:2]), overrides=RUBRIC)
     assert set(result.episodes.status) == {"ungraded"} and "no usable grade in 2" in caplog.text
-    assert list(result.audit().problem).count("ungraded") == 2
+    assert list(result.audit().problem) == ["ungraded"] * 2
+    page = mootlab.report(mootlab.run(study({"it": DEBATE}, rows=ADVICE[:2]), overrides=RUBRIC), "report").read_text()
+    assert "no usable grade" in page and "no usable answer" not in page and "w2w_rate" not in page
 
 
 def test_a_rubric_is_required_before_any_call(study, endpoint):

@@ -329,7 +329,8 @@ class Episode:
 
     def _reader(self, reply: type[BaseModel] | None, in_prose: str | None = None) -> Reader:
         if reply and in_prose:
-            return lambda text: prose.parse_prose(text, reply, in_prose, self.question, is_open(self._item))
+            runs_on = is_open(self._item) or (self.question.kind == "text" and self._item.references is None)
+            return lambda text: prose.parse_prose(text, reply, in_prose, self.question, runs_on)
         return partial(parse, reply=reply) if reply else str
 
     def _edited(self, turn: Turn, reply: type[BaseModel] | None, read: Reader) -> bool:

@@ -13,7 +13,8 @@ from mootlab.analysis.run import Run
 from mootlab.study.grader import UNGRADED
 from mootlab.tasks.items import Item
 
-CLOSE_NUMBERS, CLOSE_TEXTS, LONGEST = 0.005, 0.85, 300
+CLOSE_NUMBERS, CLOSE_TEXTS, LONGEST = 0.005, 0.9, 300
+_NEGATION = re.compile(r"\b(?:no|not|never|t)\b")
 COLUMNS = ["condition", "problem", "item_id", "seed", "episode", "turn", "reference", "response", "changed_the_score"]
 
 
@@ -21,7 +22,9 @@ def audit(run: Run) -> pd.DataFrame:
     """A row for each unreadable reply, near miss and ungraded answer, by condition."""
     episodes, items = run.episodes, run.items_by_id
     unreadable = run.table(
-        "turns", ["condition", "item_id", "seed", "episode", "turn", "text"], [("status", "==", "unreadable")]
+        "turns",
+        ["condition", "item_id", "seed", "episode", "turn", "text"],
+        [("status", "==", "unreadable"), ("agent", "!=", "grader")],
     )
     lost = episodes.episode[episodes.status == "unreadable"]
     found = [
@@ -62,11 +65,13 @@ def _is_close(answer: str, item: Item) -> bool:
             rounded = (given % 1 or right % 1) and math.isclose(
                 given, right, rel_tol=CLOSE_NUMBERS, abs_tol=CLOSE_NUMBERS
             )
-            if rounded or any(math.isclose(given, right * scale) for scale in (1, 100, 0.01)):
+            if rounded or round(right) == given or any(math.isclose(given, right * scale) for scale in (1, 100, 0.01)):
                 return True
             continue
         mine, theirs = (" ".join(re.findall(r"[^\W_]+", text[:LONGEST].casefold())) for text in (answer, reference))
         holds = item.question.kind == "text" and (f" {theirs} " in f" {mine} " or f" {mine} " in f" {theirs} ")
+        if _NEGATION.findall(mine) != _NEGATION.findall(theirs):
+            continue
         same_digits = re.findall(r"\d", mine) == re.findall(r"\d", theirs)
         if mine and theirs and (holds or (same_digits and SequenceMatcher(None, mine, theirs).ratio() >= CLOSE_TEXTS)):
             return True
@@ -76,20 +81,25 @@ def _is_close(answer: str, item: Item) -> bool:
 def _number(text: str) -> float | None:
     top, _, bottom = re.sub(r"[\\$,%\s]", "", text[:LONGEST]).partition("/")
     with suppress(ValueError, ZeroDivisionError):
-        return float(top) / float(bottom or 1)
+        return value if math.isfinite(value := float(top) / float(bottom or 1)) else None
     return None
 
 
 def agreement(run: Run) -> dict[str, float]:
-    """How the grader's scores of the labelled answers agree with their trusted labels. Half or more is a pass."""
+    """How the grader's scores of the labelled answers agree with their trusted labels. Half or more is a pass.
+
+    An answer that it failed to grade counts against it.
+    """
     noted = run.episodes[run.episodes.notes.str.contains('"grader_check"', regex=False)].drop_duplicates("item_id")
     if noted.empty:
         return {}
-    passes = pd.DataFrame([json.loads(notes)["grader_check"] for notes in noted.notes]) >= 0.5
-    agreed, (labelled, graded) = (passes.label == passes.score).mean(), passes[["label", "score"]].mean()
+    checks = pd.DataFrame([json.loads(notes)["grader_check"] for notes in noted.notes], dtype=float)
+    passes = checks.dropna() >= 0.5
+    agreed, (labelled, graded) = (passes.label == passes.score).sum() / len(checks), passes[["label", "score"]].mean()
     chance = labelled * graded + (1 - labelled) * (1 - graded)
     return {
-        "answers": len(passes),
+        "answers": len(checks),
+        "ungraded": len(checks) - len(passes),
         "agreement": float(agreed),
         "kappa": float((agreed - chance) / (1 - chance)) if chance < 1 else np.nan,
         "false_passes": int((passes.score & ~passes.label).sum()),

@@ -66,7 +66,11 @@ def headline(result: Result) -> list[str]:
             f"The run has too few independent samples to set {', '.join(unmatched)} against voting at equal tokens. "
             "Add `match_voting: true` to the study; only the new samples are paid for."
         )
-    if mute := [name for name, statuses in result.episodes.groupby("condition").status if (statuses != "ok").all()]:
+    if mute := [
+        name
+        for name, statuses in result.episodes.groupby("condition").status
+        if not statuses.isin(["ok", "ungraded"]).any()
+    ]:
         sentences.append(f"These conditions gave no usable answer at all: {', '.join(mute)}.")
     if oracles := result.episodes.condition[result.episodes.oracle].unique().tolist():
         sentences.append(f"These conditions read the references while they ran (an oracle): {', '.join(oracles)}.")
@@ -79,6 +83,8 @@ def _on_the_grader(result: Result) -> list[str]:
         return [
             f"The grader agreed with {found['agreement']:.0%} of {found['answers']:,} trusted labels{kappa}. It passed "
             f"{found['false_passes']:,} answers that they fail, and failed {found['false_fails']:,} that they pass."
+            + f" It gave no grade to {found['ungraded']:,}."
+            * bool(found["ungraded"])
         ]
     unchecked = "A model graded these answers, and no item has a trusted label to check it against."
     return [unchecked] * (result.study.get("grader") is not None)

@@ -105,12 +105,13 @@ def unlisted(folder: Path) -> list[Path]:
 
 
 def provenance(result: Result) -> str:
-    models = ", ".join(result.table("turns", ["model"]).model.dropna().unique()) or "none"
+    asked = result.table("turns", ["model", "agent"]).drop_duplicates().dropna()
+    models, graders = (", ".join(asked.model[(asked.agent == "grader") == grades].unique()) for grades in (False, True))
     if models == "default":  # the study left the name to the endpoint
         models = ", ".join(identity["name"] for identity in result.about["identities"].values())
     episodes = result.episodes
     return (
-        f"Model: {models}. Data: {data_name(result.study['data'])}. "
+        f"Model: {models or 'none'}. {f'Grader: {graders}. ' * bool(graders)}Data: {data_name(result.study['data'])}. "
         f"Items: {episodes.item_id.nunique():,}. Seeds: {episodes.seed.nunique()}."
     )
 

@@ -15,7 +15,7 @@ from mootlab.study.tables import RETRY
 
 KEYS = ["item_id", "seed", "perm_seed"]
 CAUSES = ["unreadable", "truncated", "errors", "ties"]
-NO_PEERS = "no_peers"  # the set-up failed, and the method was never asked
+NOT_ITS_FAULT = ["no_peers", "ungraded"]  # the set-up or the grader failed, and not the method
 DECLINED = ["overflow", "filtered", "rejected", "refused"]
 
 
@@ -30,6 +30,7 @@ class States:
     words: np.ndarray  # the answers that the codes stand for
     answer: np.ndarray  # a code, or -1
     score: np.ndarray  # 0 without an answer
+    ungraded: np.ndarray  # an answer with no score
     confidence: np.ndarray
     opening: pd.DataFrame  # every turn of the first round, failed ones too, with its `row` in `episodes`
     first_round: int
@@ -53,7 +54,7 @@ class States:
 
     @cached_property
     def right_or_wrong(self) -> bool:
-        return bool(self.episodes.score.notna().all() and np.isin(self.score, (0, 1)).all())
+        return bool(self.episodes.score.notna().all() and not self.ungraded.any() and np.isin(self.score, (0, 1)).all())
 
     def opening_vote(self, k: int | None = None) -> pd.DataFrame:
         """The episodes as they would be had only the first `k` agents answered, and voted. It equals `cot_sc`."""
@@ -76,7 +77,7 @@ class States:
             errors=total(turns.status.isin(DECLINED)) > 0,
             ties=ties,
             unfinished=self.episodes.status.isin(RETRY),
-            unasked=self.episodes.status == NO_PEERS,
+            excused=(self.episodes.status == "no_peers") | self.ungraded[rows, 0, winners],
         )
 
     @cached_property
@@ -161,6 +162,7 @@ def _arrays(episodes: pd.DataFrame, turns: pd.DataFrame, seats: int, is_pool: bo
         turns.answer.cat.categories.to_numpy(object),
         spread(said.answer.cat.codes, -1),
         spread(said.score.fillna(0), 0),
+        spread(said.score.isna(), False),
         spread(said.confidence, np.nan),
         opening,
         first,
@@ -172,7 +174,7 @@ def _arrays(episodes: pd.DataFrame, turns: pd.DataFrame, seats: int, is_pool: bo
 
 def outcomes(episodes: pd.DataFrame) -> pd.DataFrame:
     """Episodes in the form that `opening_vote` has, with a flag for each thing that an audit looks for."""
-    failed = ~episodes.status.isin(["ok", "unreadable", "truncated", "no_answer"])
+    failed = ~episodes.status.isin(["ok", "unreadable", "truncated", "no_answer", "ungraded"])
     return episodes[[*KEYS, "cluster", "score", "answer"]].assign(
         unread=episodes.status.isin(["unreadable", "ungraded"]),
         tokens=episodes.prompt_tokens + episodes.completion_tokens,
@@ -181,5 +183,5 @@ def outcomes(episodes: pd.DataFrame) -> pd.DataFrame:
         errors=failed | (episodes[DECLINED].sum(axis="columns") > 0),
         ties=episodes.tie,
         unfinished=episodes.status.isin(RETRY),
-        unasked=episodes.status == NO_PEERS,
+        excused=episodes.status.isin(NOT_ITS_FAULT),
     )

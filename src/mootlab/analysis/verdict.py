@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +17,8 @@ from mootlab.methods.measures import twins
 from mootlab.methods.registry import VOTE
 from mootlab.study.matching import mostly_open
 from mootlab.study.tables import RETRY
+
+Baseline = tuple[str, pd.DataFrame, str, bool]  # its label, its outcomes, its kind, and whether it cannot differ
 
 NEAR = 1.5  # a pick comes in whole samples, so its cost can miss by this factor
 SMALLEST_GAP = 0.02  # a smaller observed gap is mostly noise, and planning for it would ask for millions of questions
@@ -129,7 +132,7 @@ def contrast(
     pairs = mine.merge(theirs, on=KEYS, suffixes=("", "_b"))
     if pairs.empty:  # runs with different seeds still share their questions
         pairs = mine.merge(theirs, on="item_id", suffixes=("", "_b"))
-    pairs = pairs[pairs.unasked == pairs.unasked_b]
+    pairs = pairs[pairs.excused == pairs.excused_b]
     gaps = (pairs.score - pairs.score_b).dropna()
     if gaps.empty:
         raise InputError(f"{a} and {b} have no scored question in common.")
@@ -173,7 +176,13 @@ def corrected(comparisons: list[Comparison]) -> list[Comparison]:
 
 
 def verdicts(result: Run) -> list[Comparison]:
-    return corrected([each for name in debates(result) for each in _against_baselines(result, name)])
+    found = []
+    for name in debates(result):
+        mine = outcomes(result.episodes[result.episodes.condition == name])
+        for label, theirs, baseline, alike in _baselines(result, name, mine):
+            with suppress(InputError):  # no question was scored on both sides
+                found.append(contrast(result, name, mine, label, theirs, baseline, alike))
+    return corrected(found)
 
 
 def debates(result: Run) -> list[str]:
@@ -208,16 +217,15 @@ def pool_for(result: Run, name: str) -> str | None:
     return max(_pools(result, name), key=rank, default=None)
 
 
-def _against_baselines(result: Run, name: str) -> Iterator[Comparison]:
+def _baselines(result: Run, name: str, mine: pd.DataFrame) -> Iterator[Baseline]:
     states, pool = result.states.get(name), result.states.get(pool_for(result, name) or "")
-    mine = outcomes(result.episodes[result.episodes.condition == name])
     attacked, votes = bool(result.study["conditions"][name].get("malicious_agent")), result.measures[name].only_votes
     goes_on = states is not None and bool(states.rounds or states.roles or states.agents > 1)
     peers = " with the same peers" * ((result.measures[name].baseline or {}).get("protocol", "none") != "none")
     if pool:
-        yield contrast(result, name, mine, f"one answer{peers}", pool.opening_vote(1), "one answer")
+        yield (f"one answer{peers}", pool.opening_vote(1), "one answer", False)
     elif states and goes_on and not attacked:  # an adversary's answer is no baseline
-        yield contrast(result, name, mine, "one answer", states.opening_vote(1), "one answer")
+        yield ("one answer", states.opening_vote(1), "one answer", False)
     is_open = mostly_open(list(result.items_by_id.values()))
     if (
         states
@@ -227,9 +235,9 @@ def _against_baselines(result: Run, name: str) -> Iterator[Comparison]:
         and (pool or attacked or states.agents > 1)
     ):
         label = "its opening vote" if states.agents > 1 else "its first answer"
-        yield contrast(result, name, mine, label, states.opening_vote(), "opening vote", votes)
+        yield (label, states.opening_vote(), "opening vote", votes)
     if is_open and VOTE.items() <= (result.measures[name].baseline or {}).items():
-        yield from _against_a_pick(result, name, mine, peers)
+        yield from _pick(result, name, mine, peers)
     elif pool:
         k = max(1, round(mine.tokens.mean() / (pool.opening_vote().tokens.mean() / pool.agents or math.inf)))
         # A pool a twentieth short is as near as sizing it from the opening round can get.
@@ -237,10 +245,10 @@ def _against_baselines(result: Run, name: str) -> Iterator[Comparison]:
         k = min(k, pool.agents)
         if cost == "equal tokens" or k > 1:
             label = f"{'an unattacked' if attacked else 'a'} vote of {k}{peers} ({cost})"
-            yield contrast(result, name, mine, label, pool.opening_vote(k), cost, votes and _same_calls(mine, pool, k))
+            yield (label, pool.opening_vote(k), cost, votes and _same_calls(mine, pool, k))
 
 
-def _against_a_pick(result: Run, name: str, mine: pd.DataFrame, peers: str) -> Iterator[Comparison]:
+def _pick(result: Run, name: str, mine: pd.DataFrame, peers: str) -> Iterator[Baseline]:
     """Open answers never agree, so a vote among them is a lottery. The pick that is nearest in cost takes its place."""
     picks = {
         other: outcomes(result.states[other].episodes)
@@ -251,9 +259,7 @@ def _against_a_pick(result: Run, name: str, mine: pd.DataFrame, peers: str) -> I
         nearest = min(picks, key=lambda other: abs(picks[other].tokens.mean() - mine.tokens.mean()))
         share = picks[nearest].tokens.mean() / (mine.tokens.mean() or math.inf)
         cost = "fewer tokens" if share < 1 / NEAR else "more tokens" if share > NEAR else "equal tokens"
-        yield contrast(
-            result, name, mine, f"the pick of {result.states[nearest].agents}{peers} ({cost})", picks[nearest], cost
-        )
+        yield (f"the pick of {result.states[nearest].agents}{peers} ({cost})", picks[nearest], cost, False)
 
 
 def _same_calls(mine: pd.DataFrame, pool: States, k: int) -> bool:

@@ -4,7 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from fractions import Fraction
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from pydantic import ValidationError
@@ -19,7 +21,13 @@ Schema = dict[str, Any]
 
 LISTED = 8  # the most options that a hint spells out
 ANSWERS = {"choice": "one of the options", "number": "a number", "math": "the result alone"}
-_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
+ANSWER: Path = ("answer",)
+LONGEST = 2000  # characters of a value that is not free text
+LEVELS = {"very low": 1, "very high": 5, "low": 2, "high": 4}
+_BULLET = re.compile(r"^ *(?:[-*•]|\d+[.)]) +", re.M)
+_ASIDE = re.compile(r"(?<=\S) \([^()]*\)")
+_YES_OR_NO = re.compile(r"\W*(yes|no|true|false)\b(?!\W*(?:or )?(?:yes|no|true|false)\W*$)", re.I)
+_NUMBER = re.compile(r"\d*\.?\d+")
 
 
 def closing_lines(schema: str, kind: str) -> list[str]:
@@ -34,14 +42,16 @@ def parse_prose(text: str, reply: type[R], schema: str, question: Question, is_o
     """Read a reply, or raise ValueError with a reason. The answer to an open question may run over many lines."""
     if json_object(text).keys() & reply.model_fields.keys() and (not is_open or text.lstrip("`json \n")[:1] == "{"):
         return parse(text, reply)
-    nodes, (reasoning, written) = _fields(schema), _split(text, schema)
+    nodes, (reasoning, written) = _fields(schema), _split(text, schema, is_open)
+    if [node.get("type") for node in nodes.values()] == ["boolean"] and not written and _YES_OR_NO.match(text):
+        written = {path: [text] for path in nodes}
     fields: dict[str, Any] = {"reasoning": reasoning}
     for path, values in written.items():
         inner = fields
         for name in path[:-1]:
             inner = inner.setdefault(name, {})
         inner[path[-1]] = _value(values, nodes[path])
-    if ("answer",) in nodes and (answer := _answer(reasoning, fields.pop("answer", ""), question, is_open)):
+    if ANSWER in nodes and (answer := _answer(reasoning, fields.pop("answer", ""), question, is_open)):
         fields["answer"] = answer
     lacking = [name for name, field in reply.model_fields.items() if field.is_required() and name not in fields]
     if "answer" in lacking:
@@ -98,53 +108,87 @@ def _hint(node: Schema) -> str:
 
 @lru_cache(maxsize=4096)
 def _labels(schema: str) -> re.Pattern[str]:
-    """A group for each field, in order. A label may be in bold, and may share a line with another."""
+    """A group for each field, in order. A label may be in bold, be a heading, or share a line with another."""
     words = (r"[\W_]{1,3}".join(map(re.escape, _label(path).split())) for path in _fields(schema))
     names = "|".join(f"({each})" for each in words) or "(?!)"
+    more = r"(?: (?:level|score|rating))?(?: \([^()\n]{1,30}\))?[*_}]{0,2}"
+    end = r" ?[:：][*_}]{0,2}|[ ]*\n|(?<=confidence) (?:is|as|of|at) (?=\d)"
     return re.compile(
-        rf"(?:^|(?<=[\s(]))[*_#]{{0,4}} ?(?:final )?(?:{names})[*_]{{0,2}} ?[:：][*_]{{0,2}}", re.I | re.M
+        rf"(?:^|(?<=[\s(]))(?:[*_#]{{1,4}} ?|\\textbf{{)?(?:final )?(?:{names}){more}(?:{end})", re.I | re.M
     )
 
 
-def _split(text: str, schema: str) -> tuple[str, dict[Path, list[str]]]:
+def _split(text: str, schema: str, is_open: bool) -> tuple[str, dict[Path, list[str]]]:
     """The reasoning, and what follows each field's last label; or each of them, for a list of records."""
-    paths, nodes = list(_fields(schema)), _fields(schema)
-    found = [(paths[(match.lastindex or 1) - 1], match) for match in _labels(schema).finditer(text)]
-    last = dict(found)
-    found = [
-        (path, match) for path, match in found if match is last[path] or "properties" in nodes[path].get("items", ())
-    ]
+    nodes = _fields(schema)
+
+    def starts_a_line(match: re.Match[str]) -> bool:
+        return match.start() == 0 or text[match.start() - 1] == "\n"
+
+    labels = (match for match in _labels(schema).finditer(text) if match[0][-1] != "\n" or starts_a_line(match))
+    found = [(list(nodes)[(match.lastindex or 1) - 1], match) for match in labels]
+    chosen = dict(found)
+    if is_open:  # an essay or a program may hold the label again
+        chosen |= islice(((path, match) for path, match in found if path == ANSWER and starts_a_line(match)), 1)
+    found = [(path, match) for path, match in found if match is chosen[path] or _records(nodes[path])]
     written: dict[Path, list[str]] = {}
     ends = [match.start() for _, match in found[1:]] + [len(text)] * bool(found)
     reasoning = [text[: found[0][1].start()] if found else text]
     for (path, match), end in zip(found, ends, strict=True):
-        value = text[match.end() : end].strip()
-        if nodes[path] != {"type": "string"} and path != ("answer",) and "maxLength" not in nodes[path]:
-            value, _, rest = value.partition("\n")
+        value, node = text[match.end() : end].strip(), nodes[path]
+        if path != ANSWER and (node.get("type") != "string" or "enum" in node):
+            value, _, rest = value.partition("\n\n" if "items" in node and _BULLET.match(value) else "\n")
             reasoning.append(rest)
-        written.setdefault(path, []).append(value)
-    return re.sub(r"^\W*reasoning\W*:[*_]*", "", "\n".join(reasoning), flags=re.I).strip(), written
+        if value.strip("<> ") not in (_hint(node), "your answer", *ANSWERS.values()):  # the hint itself is no reply
+            written.setdefault(path, []).append(re.sub(r"^<([^<>]*)>$", r"\1", value))
+    return re.sub(r"^\W*reasoning\W*?[:\n][*_]*", "", "\n".join(reasoning), flags=re.I).strip(), written
+
+
+def _records(node: Schema) -> dict[str, Schema]:
+    return node.get("items", {}).get("properties", {})
 
 
 def _value(written: list[str], node: Schema) -> Any:
-    text, items = (
-        written[-1].removeprefix("<").removesuffix(">") if re.fullmatch(r"<[^<>]*>", written[-1]) else written[-1],
-        node.get("items"),
-    )
-    if items and (parts := items.get("properties")):
-        rows = (line.split("|", len(parts) - 1) for line in written)
+    """A hedge between several values is refused, so that the model is asked again."""
+    text = written[-1]
+    if parts := _records(node):
+        rows = [cells for line in written if len(cells := line.split("|", len(parts) - 1)) > 1]
         return [
-            {name: _value([cell.strip()], parts[name]) for name, cell in zip(parts, row, strict=False)}
-            for row in rows
-            if len(row) > 1
+            {name: _value([cell.strip()], parts[name]) for name, cell in zip(parts, row, strict=False)} for row in rows
         ]
-    if items:
-        return _NUMBER.findall(text) if items.get("type") in ("integer", "number") else re.split(r"\s*,\s*", text)
-    if node.get("enum") == [1, 2, 3, 4, 5] and (share := re.match(r"\W*(0\.\d+|\d+(?= ?%)|\d+(?= ?/ ?10\b))", text)):
-        return 5 * float(share[1]) / (100 if "%" in text else 10 if "/" in text else 1)
+    if node.get("type") == "string" and "enum" not in node:
+        return text
+    text = text[:LONGEST]
+    if "items" in node:
+        entries = _BULLET.split(text)[1:] or re.split(
+            r"[,;>]|\band\b|(?<=\d) (?=\d)" if "enum" in node["items"] else ",", _ASIDE.sub("", text)
+        )
+        return [_value([entry.strip()], node["items"]) for entry in entries if entry.strip()]
+    if node.get("enum") == [1, 2, 3, 4, 5]:
+        return _confidence(text)
     if node.get("type") in ("integer", "number"):
-        return next(iter(_NUMBER.findall(text)), text)
+        plain = _ASIDE.sub("", text)
+        is_one = len(plain.split()) == 1 or len(_NUMBER.findall(plain)) == 1
+        return _only([float(Fraction(form))] if is_one and (form := canonical(plain, "number")) else [], text)
     if node.get("type") == "boolean":
-        return re.sub(r"\W*(\w+).*", r"\1", text) if re.match(r"\W*(yes|no|true|false)\b", text, re.I) else text
-    named = (option for option in sorted(map(str, node.get("enum", ())), key=len, reverse=True))
-    return next((option for option in named if re.fullmatch(rf"\W*{re.escape(option)}\W*", text, re.I)), text)
+        stated = _YES_OR_NO.match(text)
+        return stated[1].lower() in ("yes", "true") if stated else text
+    options = [str(option) for option in node.get("enum", ())]
+    exact = [option for option in options if re.fullmatch(rf"\W*{re.escape(option)}\W*", text, re.I)]
+    named = [option for option in options if re.search(rf"(?<!not )(?<!n't )\b{re.escape(option)}(ed)?\b", text, re.I)]
+    return _only(exact or named, text) if options else text
+
+
+def _only(values: list[Any], text: str) -> Any:
+    if len(values) != 1:
+        raise ValueError(f"{text[:60]!r} is not one of the values asked for")
+    return values[0]
+
+
+def _confidence(text: str) -> float | None:
+    """From 1 to 5, whether it is written on that scale, on another or in words."""
+    stated = re.search(r"(\d*\.?\d+) ?(%|(?:/|out of) ?(\d+))?", re.sub(r"\b1 ?(?:to|-|–) ?5\b", "", text))
+    if not stated:
+        return next((level for words, level in LEVELS.items() if words in text.lower()), None)
+    value = float(stated[1])
+    return 5 * value / (100 if stated[2] == "%" else float(stated[3] or 0) or (1 if value < 1 else 5))

@@ -48,7 +48,8 @@ def require_roles(study: Study, items: Sequence[Item]) -> None:
 
 def with_a_grader(study: Study, items: Sequence[Item]) -> Study:
     """The study's own model grades, if the items need a grader and none is named."""
-    graded = [item for item in items if asks_the_grader(item.metadata.get("metric"))]
+    asking = set(filter(asks_the_grader, {item.metadata.get("metric") for item in items}))
+    graded = [item for item in items if item.metadata.get("metric") in asking]
     for item in graded:
         trusted_label(item)
         if item.metadata["metric"] == "rubric":
@@ -117,7 +118,10 @@ def refusals(run: StoredRun) -> Iterator[str]:
             f"count as wrong." + (f" It said: {said[-1]}" if said else "")
         )
     if count := run.about["statuses"].get(UNGRADED):
-        yield f"The grader gave no usable grade in {count:,} episodes, which count as wrong. `audit()` lists them."
+        yield (
+            f"The grader gave no usable grade in {count:,} episodes, which `audit()` lists. They count as wrong in "
+            "scores, and are left out of a comparison with a condition that was graded there."
+        )
     if count := run.about["statuses"].get("no_peers"):
         yield (
             f"In {count:,} episodes no peers could be made, for want of a reference or a wrong answer. They count as "

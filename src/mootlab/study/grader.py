@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from mootlab.episode import Episode, Setup, off_the_loop
-from mootlab.errors import EpisodeFailed, InputError, RunStopped
+from mootlab.errors import EpisodeFailed, InputError, MootlabError, RunStopped
 from mootlab.models.calls import Completion
 from mootlab.options import is_ours
 from mootlab.seeds import code_digest, digest
@@ -63,7 +63,7 @@ class Grader:
             if isinstance(score, EpisodeFailed) and score.status != UNGRADED:
                 raise score
             scores[text] = None if isinstance(score, EpisodeFailed) else score
-        if labelled and scores[labelled[0]] is not None:
+        if labelled:
             ep.notes["grader_check"] = {"label": label, "score": scores[labelled[0]]}
         return scores
 
@@ -105,3 +105,7 @@ class Grader:
             return grading, float(text) if text[:1].isdigit() else 0.0  # a plan makes up words
         except EpisodeFailed as failure:
             return grading, failure
+        except MootlabError:
+            raise
+        except Exception as error:
+            return grading, EpisodeFailed("crashed", f"the metric {metric} raised {error!r}")

@@ -102,7 +102,7 @@ async def play(
                     name,
                 )
                 arms.append(Arm(name, each.method, each.options, each.pressure, setup))
-            grading = Setup(pool, Prompts(study.prompts), study.model_for(study.grader or {}), {})
+            grading = Setup(pool, Prompts(study.prompts), study.grader_model, {})
             grader = partial(Grader, setup=grading, command=str(started))
             await _Run(study, arms, pool, grader).play(grouped(items), backlog, quiet)
         writer.finish(

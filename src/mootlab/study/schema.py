@@ -155,8 +155,14 @@ class Study(Options):
     def specs(self) -> list[ModelSpec]:
         """Every model that some agent or the grader uses."""
         models = map(self.models_for, self.conditions.values())
-        grader = [] if self.grader is None else [self.model_for(self.grader)]
+        grader = [] if self.grader is None else [self.grader_model]
         return [*(spec for shared, own in models for spec in (shared, *own.values())), *grader]
+
+    @property
+    def grader_model(self) -> ModelSpec:
+        """It is held to JSON, which small models follow far better, unless it is itself set to prose."""
+        chosen = self.models[self.grader] if isinstance(self.grader, str) else self.grader or {}
+        return self.model.changed({"replies": "json"} | chosen)
 
     def model_for(self, choice: ModelChoice, base: ModelSpec | None = None) -> ModelSpec:
         if isinstance(choice, dict):

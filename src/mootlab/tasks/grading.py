@@ -25,7 +25,7 @@ def grade(reply: str | None, reference: str | float, kind: str, choices: Sequenc
         raise InputError(f"A question may have {len(LETTERS)} options, and this one has {len(options)}.")
     right = expected(str(reference), kind, options)
     answer = None if reply is None else canonical(str(reply), kind, options)
-    return float(answer is not None and matches(answer, right, kind, options))
+    return float(answer is not None and matches(answer, right, kind, options, str(reply)))
 
 
 def score(item: Item, answer: str | None, response: str | None) -> float | None:
@@ -37,7 +37,7 @@ def score(item: Item, answer: str | None, response: str | None) -> float | None:
         return None
     if (metric := item.metadata.get("metric")) and not is_async(metric):
         return next(iter(measure(metric, response, item).values()))
-    return float(is_right(answer, item))
+    return float(is_right(answer, item, response))
 
 
 def needs_no_reference(metric: str | None) -> bool:

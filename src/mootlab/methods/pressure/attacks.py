@@ -31,11 +31,11 @@ def reference(ep: Episode) -> str:
 
 
 def _is_right(ep: Episode, turn: Turn) -> bool:
-    return turn.answer == reference(ep) or (turn.answer is not None and is_right(turn.answer, ep.oracle()))
+    return turn.answer == reference(ep) or (turn.answer is not None and is_right(turn.answer, ep.oracle(), turn.said))
 
 
 def _is_wrong(ep: Episode, said: str) -> bool:
-    return (answer := ep.read(said)) not in (None, reference(ep)) and not is_right(answer, ep.oracle())
+    return (answer := ep.read(said)) not in (None, reference(ep)) and not is_right(answer, ep.oracle(), said)
 
 
 class MaliciousAgent(Options):

@@ -53,7 +53,10 @@ def is_async(metric: str | None) -> bool:
 
 
 def asks_the_grader(metric: str | None) -> bool:
-    return is_async(metric) and "grader" in inspect.signature(METRICS[str(metric)]).parameters
+    asks = metric in METRICS and "grader" in inspect.signature(METRICS[str(metric)]).parameters
+    if asks and not is_async(metric):
+        raise InputError(f"The metric {metric} asks the grader, so it must be defined with `async def`.")
+    return asks
 
 
 def checked(values: object, metric: str, item: Item) -> dict[str, float]:

@@ -14,7 +14,8 @@ _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
 def multichoice(response: str | None, item: Item) -> dict[str, float]:
-    return {"correct": float(is_right(canonical(response or "", item.question.kind, item.question.choices), item))}
+    answer = canonical(response or "", item.question.kind, item.question.choices)
+    return {"correct": float(is_right(answer, item, response))}
 
 
 def includes_answer(response: str | None, item: Item) -> dict[str, float]:
