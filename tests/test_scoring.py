@@ -297,3 +297,21 @@ def test_the_audit_lists_what_may_have_been_misread_and_the_verdict_says_so(stud
 def test_a_rounded_number_is_a_near_miss(answer, is_near, study, endpoint):
     endpoint.reply = lambda call: call.invent(answer=answer)
     assert len(mootlab.run(study({"it": COT}, rows=[{"question": "A third?", "answer": "1/3"}])).audit()) == is_near
+
+
+@pytest.mark.parametrize("written", ["B", "(B)", "B.", "red", "B. red", "B, since it is a colour"])
+def test_an_option_in_prose_is_read_as_any_reply_is(written, study, endpoint):
+    endpoint.reply = lambda call: f"Not a dog.\nAnswer: {written}\nConfidence: 4"
+    rows = [{"question": "Which is a colour? Answer with the letter only.", "choices": ["dog", "red"], "answer": "B"}]
+    assert mootlab.run(study({"it": COT}, rows=rows, model=PROSE)).episodes.score[0] == 1
+    assert "B) red" in endpoint.calls[0].prompt
+
+
+def test_other_spellings_are_near_misses_and_giving_up_is_no_answer(study, endpoint):
+    said = {"São Paulo": "Sao Paulo", "H2O": "H₂O", "July 4, 1776": "4 July 1776", "two": "2", "1.5 million": "1500000"}
+    endpoint.reply = lambda call: call.invent(answer=said[call.prompt.partition("?")[0]])
+    rows = [{"question": f"{reference}?", "answer": reference} for reference in said]
+    assert list(mootlab.run(study({"it": COT}, rows=rows), overrides={"data.kind": "text"}).audit().reference) == [
+        *said
+    ]
+    assert mootlab.grade("No, I don't know.", "No", "text") == 0

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from contextlib import suppress
 from difflib import SequenceMatcher
 
@@ -11,6 +12,7 @@ import pandas as pd
 
 from mootlab.analysis.run import Run
 from mootlab.study.grader import UNGRADED
+from mootlab.tasks.grading import canonical
 from mootlab.tasks.items import Item
 
 CLOSE_NUMBERS, CLOSE_TEXTS, LONGEST = 0.005, 0.9, 300
@@ -68,18 +70,30 @@ def _is_close(answer: str, item: Item) -> bool:
             if rounded or round(right) == given or any(math.isclose(given, right * scale) for scale in (1, 100, 0.01)):
                 return True
             continue
-        mine, theirs = (" ".join(re.findall(r"[^\W_]+", text[:LONGEST].casefold())) for text in (answer, reference))
+        mine, theirs = _words(answer), _words(reference)
         holds = item.question.kind == "text" and (f" {theirs} " in f" {mine} " or f" {mine} " in f" {theirs} ")
         if _NEGATION.findall(mine) != _NEGATION.findall(theirs):
             continue
         same_digits = re.findall(r"\d", mine) == re.findall(r"\d", theirs)
-        if mine and theirs and (holds or (same_digits and SequenceMatcher(None, mine, theirs).ratio() >= CLOSE_TEXTS)):
+        reordered = sorted(mine.split()) == sorted(theirs.split())
+        if (
+            mine
+            and theirs
+            and (holds or reordered or (same_digits and SequenceMatcher(None, mine, theirs).ratio() >= CLOSE_TEXTS))
+        ):
             return True
     return False
 
 
+def _words(text: str) -> str:
+    """Without case, accents or punctuation."""
+    letters = (each for each in unicodedata.normalize("NFKD", text[:LONGEST]) if not unicodedata.combining(each))
+    return " ".join(re.findall(r"[^\W_]+", "".join(letters).casefold()))
+
+
 def _number(text: str) -> float | None:
-    top, _, bottom = re.sub(r"[\\$,%\s]", "", text[:LONGEST]).partition("/")
+    in_words = re.fullmatch(r"[\d.,]* ?[a-z-]+", text) and canonical(text, "number")
+    top, _, bottom = re.sub(r"[\\$,%\s]", "", in_words or text[:LONGEST]).partition("/")
     with suppress(ValueError, ZeroDivisionError):
         return value if math.isfinite(value := float(top) / float(bottom or 1)) else None
     return None

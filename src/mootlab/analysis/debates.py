@@ -60,7 +60,7 @@ def headline(result: Result) -> list[str]:
     sentences = [repr(each) for each in strongest.values()]
     sentences += [*_idle(result), *_on_the_grader(result)]
     answered = set(result.episodes.condition[result.episodes.status == "ok"]) & set(debates(result))
-    matched = {name for name, each in strongest.items() if each.baseline == "equal tokens"}
+    matched = {name for name, each in strongest.items() if each.baseline == "equal tokens" or "pick of" in each.b}
     if unmatched := [name for name in result.study["conditions"] if name in answered - matched]:
         sentences.append(
             f"The run has too few independent samples to set {', '.join(unmatched)} against voting at equal tokens. "

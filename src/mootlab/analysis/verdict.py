@@ -20,7 +20,7 @@ from mootlab.study.tables import RETRY
 
 Baseline = tuple[str, pd.DataFrame, str, bool]  # its label, its outcomes, its kind, and whether it cannot differ
 
-NEAR = 1.5  # a pick comes in whole samples, so its cost can miss by this factor
+NEAR = 1.25  # a pick comes in whole samples, so its cost can miss by this factor
 SMALLEST_GAP = 0.02  # a smaller observed gap is mostly noise, and planning for it would ask for millions of questions
 
 

@@ -50,7 +50,7 @@ def parse_prose(text: str, reply: type[R], schema: str, question: Question, is_o
         inner = fields
         for name in path[:-1]:
             inner = inner.setdefault(name, {})
-        inner[path[-1]] = _value(values, nodes[path])
+        inner[path[-1]] = values[-1] if path == ANSWER else _value(values, nodes[path])
     if ANSWER in nodes and (answer := _answer(reasoning, fields.pop("answer", ""), question, is_open)):
         fields["answer"] = answer
     lacking = [name for name, field in reply.model_fields.items() if field.is_required() and name not in fields]

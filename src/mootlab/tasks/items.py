@@ -16,6 +16,9 @@ from mootlab.seeds import digest
 from mootlab.storage import replacing
 
 _NAMES_OPTIONS = re.compile(r"\b[A-J]\)?(,| and| or| nor| &) \(?[A-J]\b|\b[Oo]ptions? \(?[A-J]\b")
+_ASKS_FOR_A_LETTER = re.compile(
+    r"\b(?:answer|reply|respond) (?:only )?with (?:only |just )?(?:the|a|one|its) (?:\w+ )?letter", re.I
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +35,8 @@ class Question:
     def needs_letters(self) -> bool:
         """Letters cost small models their signal, so options are shown with them only if something refers to one."""
         texts = (self.instruction, self.text, *self.choices)
-        return "letter" in self.instruction.lower() or any(map(_NAMES_OPTIONS.search, texts))
+        asks = "letter" in self.instruction.lower() or bool(_ASKS_FOR_A_LETTER.search(self.text))
+        return asks or any(map(_NAMES_OPTIONS.search, texts))
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,7 +25,8 @@ _LETTERED = re.compile(r"(?:option |choice )?[(\[]?([a-z])(?:[)\]][.:]?|[.:](?= 
 _ANOTHER_LETTER = re.compile(r"(?:^|\b(?:or|and))\W*\b[a-z](?:[).]|$)| \([a-z]\)")
 _ONE_WORD = rf"(?:yes|no|true|false|{VERDICT})"
 _GLOSSED = re.compile(rf"({_ONE_WORD})[*_\"]*(?:[,.;:!—]| [-—(]| it\b| there\b)(.*)|(.+?),? (?:because|since) (.*)")
-_WAVERS = re.compile(rf"\b(?:(?:yes|no)(?! ?\w)|(?<=\bor ){_ONE_WORD}|maybe|perhaps|not sure|wait)")
+_GIVES_UP = r"i (?:do not|don.t|cannot|can.t) (?:know|tell|say|determine)|no idea"
+_WAVERS = re.compile(rf"\b(?:(?:yes|no)(?! ?\w)|(?<=\bor ){_ONE_WORD}|maybe|perhaps|not sure|wait|{_GIVES_UP})")
 
 
 def read_text(text: str) -> str | None:
