@@ -17,8 +17,9 @@ import pytest
 from mootlab.errors import InputError
 from mootlab.tasks import joined, origins
 from mootlab.tasks.catalogue import CATALOGUE
-from mootlab.tasks.data import SOURCES, DataSpec, listing, load_items
+from mootlab.tasks.data import SOURCES, DataSpec, load_items
 from mootlab.tasks.items import Item, Question
+from mootlab.tasks.overview import listing
 
 
 @pytest.fixture(autouse=True)

@@ -16,7 +16,7 @@ def list_sets(
 ) -> None:
     """List the names that a study's `data` can give."""
     from mootlab.methods import load_built_in
-    from mootlab.tasks.data import listing
+    from mootlab.tasks.overview import listing
 
     load_built_in()
     rows = listing()
@@ -40,9 +40,10 @@ def get(
     """Fetch and check a data set, and save its items with their source's revision."""
     from mootlab.methods import load_built_in
     from mootlab.study.files import overridden, parse_overrides
-    from mootlab.tasks.data import DataSpec, load_items, overview
+    from mootlab.tasks.data import DataSpec, load_items
     from mootlab.tasks.items import holds_items, write_items
     from mootlab.tasks.origins import copy_name
+    from mootlab.tasks.overview import overview
 
     load_built_in()
     changes = {key.removeprefix("data."): value for key, value in parse_overrides(settings or []).items()}

@@ -2,7 +2,7 @@
 
 import heapq
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -143,31 +143,3 @@ def _warn(items: list[Item], spec: DataSpec) -> None:
     letters = [item.references for item in items if item.question.choices and item.references]
     if spec.shuffle_options is None and len(letters) >= 20 and len(set(letters)) == 1:
         log.warning("The answer is always option %s. Set data.shuffle_options to true to hide that.", letters[0][0])
-
-
-def listing() -> list[dict[str, str]]:
-    """A row for each name that a study's `data` can give."""
-    rows = [{"name": "starter", "about": "Easy model-written questions, shipped with Mootlab"}]
-    for name, entry in CATALOGUE.items():
-        facts = {key: getattr(entry, key) for key in ("about", "kind", "split", "source", "licence", "credit")}
-        rows.append({"name": name, **facts, "metric": entry.metric or ""})
-    for name, source in SOURCES.items():
-        described = getattr(source, "func", source).__doc__ or "Builds its own items"  # `func` is inside a partial
-        rows.append({"name": name, "about": described.strip().splitlines()[0].removesuffix(".")})
-    return rows
-
-
-def overview(items: Sequence[Item]) -> dict[str, int | str]:
-    """Counts, and where the items came from. A source that builds its own items has no revision."""
-
-    def distinct(values: Iterable[object]) -> str:
-        return ", ".join(dict.fromkeys(str(value) for value in values if value))
-
-    return {
-        "items": len(items),
-        "with references": sum(bool(item.references) for item in items),
-        "kind": distinct(item.question.kind for item in items),
-        "metric": distinct(item.metadata.get("metric") for item in items),
-        "source": distinct(item.metadata.get("data_source", "built") for item in items),
-        "revision": distinct(item.metadata.get("data_revision") for item in items),
-    }
