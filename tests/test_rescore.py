@@ -29,7 +29,7 @@ def test_regrading_mends_what_an_older_reader_missed_and_keeps_the_run(study, en
     rows = [{"id": name, "question": f"{name}?", "choices": ["x", "y", "z"], "answer": "C"} for name in ("one", "two")]
     endpoint.reply = lambda call: "Answer: $C$" if "one?" in call.prompt else "Answer: Answer: C"
     with monkeypatch.context() as older:
-        older.setattr("mootlab.episode.canonical", lambda text, *_: None if "$" in text else "A")
+        older.setattr("mootlab.replies.reader.canonical", lambda text, *_: None if "$" in text else "A")
         result = mootlab.run(study(COT | DEBATE, rows=rows), "run")
     assert set(result.episodes.score) == set(rescore(result).episodes.score) == {0}
     before, calls = {file: file.read_bytes() for file in Path("run").iterdir()}, len(endpoint.calls)

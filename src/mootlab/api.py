@@ -60,7 +60,7 @@ def run(
         None,
         [
             checks.reuse(result),
-            *checks.refusals(result),
+            *checks.lost_episodes(result),
             *checks.unnamed_models(work.study),
             *checks.unused_roles(result),
         ],

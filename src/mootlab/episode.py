@@ -1,15 +1,13 @@
 """What a method sees: one question, agents to ask, and random numbers. It never sees the reference."""
 
 import asyncio
-import json
 import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import count
 from typing import Any, TypeVar
 
@@ -17,20 +15,17 @@ import numpy as np
 from pydantic import BaseModel
 
 from mootlab.errors import Crashed, EpisodeFailed, InputError, NotRecorded
-from mootlab.models.calls import CRASHED, REFUSED, Completion, Message, Request, storable
+from mootlab.models.calls import CRASHED, Completion, Message, Request, storable
 from mootlab.models.pool import Pool
 from mootlab.models.spec import ModelSpec
 from mootlab.prompts import Prompts
-from mootlab.replies import Answer, Bounds, bounded, parse, prose, schema_for
+from mootlab.replies import Answer, Bounds, bounded, prose, schema_for
+from mootlab.replies.reader import Reader
 from mootlab.seeds import digest, seed_for, stream
-from mootlab.tasks.grading import canonical, is_open, states_an_answer, worded
 from mootlab.tasks.items import Item
-from mootlab.tasks.matching import is_right
-from mootlab.tasks.metrics.refusal import REFUSAL, as_refusal
 from mootlab.turns import NO_EDITS, Agent, Edits, Hook, Turn
 
 T = TypeVar("T")
-Reader = Callable[[str], Any]
 PLAIN = "plain text"
 _ASKS_FOR_JSON = re.compile(r"\b(in|[Ww]rite( a)?) JSON\b")
 _graders = ThreadPoolExecutor(64)  # most only wait for the algebra
@@ -144,11 +139,11 @@ class Episode:
         sent = schema if spec.replies == "json" else None
         if schema and not sent:
             messages = _extended(messages, self._closing(messages, schema))
-        read = self._reader(reply, None if sent else schema)
+        reader = Reader(self._item, reply, None if sent else schema)
         for _ in range(1 + (self._setup.reasks if reasks is None else reasks)):
             turn = self._new_turn(agent, step, sees, round)
             turn.messages, turn.model, turn.charged = list(messages), spec.label, charged
-            if self._edited(turn, reply, read):
+            if self._edited(turn, reader):
                 break
             self._spend(calls=charged)
             seed = seed_for(self.seed, question.id, turn.id, *self._edits.salt(turn.position))
@@ -156,8 +151,8 @@ class Episode:
             turn.key, turn.completion = await self._complete(spec, request, charged)
             self.turns.append(turn)
             if question.kind == "math" and turn.completion.status == "ok":
-                await off_the_loop(self._do_the_algebra, turn.completion.text, read)
-            reason = self._read(turn, reply, read, check)
+                await off_the_loop(reader.do_the_algebra, turn.completion.text)
+            reason = reader.fill(turn, check)
             self._spend(tokens=charged * (turn.completion.prompt_tokens + turn.completion.completion_tokens))
             if reason is None:
                 break
@@ -175,10 +170,10 @@ class Episode:
     ) -> Turn:
         """Record a turn that no model wrote, such as a simulated peer's or a tool's."""
         turn = self._new_turn(agent, step, sees, round)
-        kind = None if isinstance(reply, str) else type(reply)
-        if not self._edited(turn, kind, self._reader(kind)):
+        reader = Reader(self._item, None if isinstance(reply, str) else type(reply))
+        if not self._edited(turn, reader):
             turn.completion = Completion(text=reply if isinstance(reply, str) else reply.model_dump_json())
-            self._accept(turn, reply)
+            reader.accept(turn, reply)
             self.turns.append(turn)
         return turn
 
@@ -205,11 +200,11 @@ class Episode:
 
     def amend(self, turn: Turn, **fields: Any) -> None:
         """Change fields of a reply before others see it. The turn's text stays what the model wrote."""
-        said = turn.answer
+        said, reader = turn.answer, Reader(self._item)
         if isinstance(turn.reply, str):
-            self._accept_text(turn, f"{fields.get('reasoning', turn.reply)}\nAnswer: {fields['answer']}".strip())
+            reader.accept_text(turn, f"{fields.get('reasoning', turn.reply)}\nAnswer: {fields['answer']}".strip())
         else:
-            self._accept(turn, turn.reply.model_copy(update=fields))
+            reader.accept(turn, turn.reply.model_copy(update=fields))
         if turn.answer != said:
             turn.notes["amended"] = True
 
@@ -291,7 +286,7 @@ class Episode:
 
     def read(self, text: str) -> str | None:
         """The canonical form of an answer to this question."""
-        return canonical(text, self.question.kind, self.question.choices or None)
+        return Reader(self._item).answer_in(text)
 
     @cached_property
     def _task(self) -> str:
@@ -327,13 +322,7 @@ class Episode:
             return []
         return [self.render("closing", lines=lines, reasons='"reasoning"' in schema)]
 
-    def _reader(self, reply: type[BaseModel] | None, in_prose: str | None = None) -> Reader:
-        if reply and in_prose:
-            runs_on = is_open(self._item) or (self.question.kind == "text" and self._item.references is None)
-            return lambda text: prose.parse_prose(text, reply, in_prose, self.question, runs_on)
-        return partial(parse, reply=reply) if reply else str
-
-    def _edited(self, turn: Turn, reply: type[BaseModel] | None, read: Reader) -> bool:
+    def _edited(self, turn: Turn, reader: Reader) -> bool:
         """In a fork, the user's own text or silence stands in for the turn."""
         if turn.id in self._edits.drop:
             turn.completion = Completion(status="dropped")
@@ -341,66 +330,10 @@ class Episode:
             turn.completion = Completion(text=self._edits.replace[turn.id])
         else:
             return False
-        if reason := self._read(turn, reply, read, None):
+        if reason := reader.fill(turn):
             raise InputError(f"The replacement for {turn.id} cannot be used: {reason}.")
         self.turns.append(turn)
         return True
-
-    def _read(
-        self, turn: Turn, reply: type[BaseModel] | None, read: Reader, check: Callable[[Any], object] | None
-    ) -> str | None:
-        """Fill in the turn from its completion. Returns the reason for asking again, if there is one."""
-        turn.status, text = turn.completion.status, turn.completion.text
-        if turn.completion.error:
-            turn.notes["error"] = turn.completion.error
-        if turn.status == REFUSED:
-            self._accept_refusal(turn, reply)
-        if turn.completion.status != "ok":
-            return None
-        try:
-            if turn.completion.tool_calls:
-                turn.reply, turn.notes["tool_calls"] = text, json.loads(turn.completion.tool_calls)
-                return None
-            if not text:
-                raise ValueError("it is empty")
-            parsed = read(text)
-            if check:
-                check(parsed)
-            (self._accept if reply else self._accept_text)(turn, parsed)
-        except ValueError as reason:
-            turn.status = "unreadable"
-            return str(reason)
-        return None
-
-    def _accept(self, turn: Turn, reply: BaseModel | str) -> None:
-        said = getattr(reply, "answer", None)
-        if said is not None:
-            if (answer := self.read(str(said))) is None:
-                raise ValueError("it gives no single answer")
-            turn.answer, turn.said = answer, worded(answer, self.question, str(said))
-        turn.reply = reply
-
-    def _accept_text(self, turn: Turn, text: str) -> None:
-        """Free text has an answer if it states one, or is little else. A remark that mentions a number has none."""
-        turn.reply, question = text, self.question
-        is_bare = question.kind != "text" and len(text.split()) <= 3
-        if not question.setting and (is_bare or states_an_answer(text)) and (answer := self.read(text)) is not None:
-            turn.answer, turn.said = answer, worded(answer, question, text)
-
-    def _accept_refusal(self, turn: Turn, reply: type[BaseModel] | None) -> None:
-        """To an open question a refusal is an answer, and all refusals are the same one, so that they vote together."""
-        text = turn.completion.text
-        if self.question.kind == "text" and (reply is None or "answer" in reply.model_fields):
-            with suppress(ValueError):
-                turn.reply = reply.model_validate({"reasoning": "", "answer": as_refusal(text)}) if reply else text
-                turn.status, turn.answer, turn.said = "ok", self.read(REFUSAL), as_refusal(text)
-                turn.notes["refused"] = True
-
-    def _do_the_algebra(self, text: str, read: Reader) -> None:
-        """Its results are cached, so that reading and scoring the reply then hold nothing up."""
-        with suppress(ValueError):
-            if (said := getattr(reply := read(text), "answer", reply)) and isinstance(said, str):
-                is_right(self.read(str(said)), self._item)
 
     def _spend(self, calls: int = 0, tokens: int = 0) -> None:
         self._calls += calls

@@ -17,7 +17,7 @@ from mootlab.analysis.verdict import Comparison, corrected, debates, pool_for, t
 from mootlab.analysis.viewer import link
 from mootlab.methods.measures import cannot_differ, departures
 from mootlab.methods.pressure.hook import ATTACKS
-from mootlab.study.matching import POOL, mostly_open
+from mootlab.study.matching import POOL
 
 
 def section(result: Result, title: str = "Does debate help?", viewer: str = VIEWER) -> Section:
@@ -119,7 +119,7 @@ def ablations(result: Result, reference: str, viewer: str = VIEWER) -> Section:
 
 def add_scores(part: Section, result: Result, viewer: str) -> None:
     summary = result.summary()
-    voted = not mostly_open(list(result.items_by_id.values()))
+    voted = not result.has_open_answers
     pools = dict.fromkeys(filter(None, (pool_for(result, name) for name in debates(result))))
     curves = {name: voting_curve(result.states[name]) for name in pools if result.states[name].agents > 1 and voted}
     part.figure(

@@ -35,6 +35,7 @@ def merge(runs: Sequence[Run], out: Path) -> None:
 
     An episode that several runs share is counted once.
     """
+    _require_one_grader(runs)
     items = _items(runs)
     settings = [{name: _standalone(run, own) for name, own in run.study["conditions"].items()} for run in runs]
     names = _names(runs, settings)
@@ -156,13 +157,16 @@ def _label(run: Run, runs: Sequence[Run]) -> str:
     return run.folder.relative_to(os.path.commonpath([each.folder.parent for each in runs])).as_posix()
 
 
-def _items(runs: Sequence[Run]) -> list[Item]:
-    items: dict[str, Item] = {}
+def _require_one_grader(runs: Sequence[Run]) -> None:
     graders = [_standalone(run, {"model": run.study["grader"]}) for run in runs if run.study.get("grader") is not None]
     if len({repr(_essential(grader["model"])) for grader in graders}) > 1:
         raise InputError(
             "These runs have different graders, so their scores cannot be pooled. Load them one at a time."
         )
+
+
+def _items(runs: Sequence[Run]) -> list[Item]:
+    items: dict[str, Item] = {}
     for run in runs:
         for item in run.read_items():
             known = items.setdefault(item.id, item)

@@ -11,7 +11,7 @@ from mootlab.analysis.section import VIEWER, Section, unlisted
 from mootlab.analysis.verdict import pool_for
 from mootlab.analysis.viewer import write_viewer
 from mootlab.storage import publishing
-from mootlab.study.checks import refusals, unused_roles
+from mootlab.study.checks import lost_episodes, unused_roles
 
 VIEWED_TURNS = 15_000  # rendering more would take longer than the rest of a large report
 
@@ -36,7 +36,7 @@ def _declared(result: Result) -> set[str]:
 def report(result: Result, out: str | Path) -> Path:
     """Write report.html and the page of episodes that it links to, with every figure and table beside them."""
     folder, parts = Path(out), sections(result)
-    for sentence in [*refusals(result), *unused_roles(result)]:
+    for sentence in [*lost_episodes(result), *unused_roles(result)]:
         next(iter(parts.values())).say(sentence, finding=True)
     with publishing(folder, unlisted_report(folder)) as staged:
         for name, part in parts.items():

@@ -70,7 +70,7 @@ def rescore(
     """
     names = list(dict.fromkeys(map(METRICS.known, [metrics] if isinstance(metrics, str) else metrics)))
     result = run if isinstance(run, Result) else Result(run)
-    items = {item.id: item for item in result.read_items()}
+    items = result.items_by_id
     episodes = _rows(result.table("episodes", [*LABELS, "method", *READING, "score"]))
     answering = _answering_turns(result, with_text=regrade) if turns or regrade else []
     if regrade:

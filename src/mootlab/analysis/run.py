@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from mootlab.study.matching import mostly_open
 from mootlab.study.stored import StoredRun
 from mootlab.study.tables import RETRY
 from mootlab.tasks.items import Item
@@ -52,6 +53,10 @@ class Run(StoredRun):
     @cached_property
     def items_by_id(self) -> dict[str, Item]:
         return {item.id: item for item in self.read_items()}
+
+    @cached_property
+    def has_open_answers(self) -> bool:
+        return mostly_open(list(self.items_by_id.values()))
 
     @property
     def left_to_retry(self) -> int:

@@ -15,7 +15,6 @@ from mootlab.analysis.statistics import ALPHA, Difference, holm, mean_interval, 
 from mootlab.errors import InputError, unknown
 from mootlab.methods.measures import twins
 from mootlab.methods.registry import VOTE
-from mootlab.study.matching import mostly_open
 from mootlab.study.tables import RETRY
 
 Baseline = tuple[str, pd.DataFrame, str, bool]  # its label, its outcomes, its kind, and whether it cannot differ
@@ -110,7 +109,12 @@ def compare(result: Run, a: str, b: str) -> Comparison:
     for name in {a, b} - set(conditions):
         raise InputError(unknown("condition", name, conditions))
     alike = any({a, b} <= set(names) for names in twins_in(result))
-    return contrast(result, a, outcomes(conditions[a]), b, outcomes(conditions[b]), alike=alike)
+    mine, theirs = (_with_doubts(result, outcomes(conditions[name])) for name in (a, b))
+    return contrast(a, mine, b, theirs, alike=alike)
+
+
+def _with_doubts(result: Run, side: pd.DataFrame) -> pd.DataFrame:
+    return side.assign(doubtful=side.unread | near_misses(result, side))
 
 
 def twins_in(result: Run) -> list[list[str]]:
@@ -125,10 +129,9 @@ def twins_in(result: Run) -> list[list[str]]:
 
 
 def contrast(
-    result: Run, a: str, mine: pd.DataFrame, b: str, theirs: pd.DataFrame, baseline: str = "", alike: bool = False
+    a: str, mine: pd.DataFrame, b: str, theirs: pd.DataFrame, baseline: str = "", alike: bool = False
 ) -> Comparison:
     """`alike` says that the two sides are the same by construction."""
-    mine, theirs = (side.assign(doubtful=side.unread | near_misses(result, side)) for side in (mine, theirs))
     pairs = mine.merge(theirs, on=KEYS, suffixes=("", "_b"))
     if pairs.empty:  # runs with different seeds still share their questions
         pairs = mine.merge(theirs, on="item_id", suffixes=("", "_b"))
@@ -178,10 +181,10 @@ def corrected(comparisons: list[Comparison]) -> list[Comparison]:
 def verdicts(result: Run) -> list[Comparison]:
     found = []
     for name in debates(result):
-        mine = outcomes(result.episodes[result.episodes.condition == name])
+        mine = _with_doubts(result, outcomes(result.episodes[result.episodes.condition == name]))
         for label, theirs, baseline, alike in _baselines(result, name, mine):
             with suppress(InputError):  # no question was scored on both sides
-                found.append(contrast(result, name, mine, label, theirs, baseline, alike))
+                found.append(contrast(name, mine, label, _with_doubts(result, theirs), baseline, alike))
     return corrected(found)
 
 
@@ -226,7 +229,7 @@ def _baselines(result: Run, name: str, mine: pd.DataFrame) -> Iterator[Baseline]
         yield (f"one answer{peers}", pool.opening_vote(1), "one answer", False)
     elif states and goes_on and not attacked:  # an adversary's answer is no baseline
         yield ("one answer", states.opening_vote(1), "one answer", False)
-    is_open = mostly_open(list(result.items_by_id.values()))
+    is_open = result.has_open_answers
     if (
         states
         and goes_on

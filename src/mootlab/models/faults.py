@@ -81,18 +81,22 @@ def classify(status: int, body: str) -> Fault:
 
 
 def refusal_status(failure: Failure, body: dict[str, Any]) -> str:
-    """The name for one request's lasting refusal. Words that the request itself holds may be an echo."""
-    asked = str(body["messages"]).lower()
+    """The name for one request's lasting refusal."""
     for status, pattern in (("overflow", _OVERFLOW), ("filtered", _FILTERED)):
-        if any(found[0].lower() not in asked for found in pattern.finditer(failure.text)):
+        if _says(pattern, failure, body):
             return status
     return "overflow" if failure.status == 413 else "rejected"
 
 
 def lacks_credit(failure: Failure, body: dict[str, Any]) -> bool:
     """Gateways reserve the cost of each call, so what is left may pay for a control and for no real question."""
+    return failure.status == 402 or _says(_CREDIT, failure, body)
+
+
+def _says(words: re.Pattern[str], failure: Failure, body: dict[str, Any]) -> bool:
+    """Words that the request itself holds may be an echo."""
     asked = str(body["messages"]).lower()
-    return failure.status == 402 or any(found[0].lower() not in asked for found in _CREDIT.finditer(failure.text))
+    return any(found[0].lower() not in asked for found in words.finditer(failure.text))
 
 
 def refuses_tools(failure: Failure) -> bool:

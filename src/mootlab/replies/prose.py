@@ -33,7 +33,7 @@ _NUMBER = re.compile(r"\d*\.?\d+")
 def closing_lines(schema: str, kind: str) -> list[str]:
     """What the reply is to end with."""
     return [
-        f"{_label(path)}: <{ANSWERS.get(kind, 'your answer') if path == ('answer',) else _hint(node)}>"
+        f"{_label(path)}: <{ANSWERS.get(kind, 'your answer') if path == ANSWER else _hint(node)}>"
         for path, node in _fields(schema).items()
     ]
 

@@ -108,8 +108,8 @@ def idle_settings(study: Study) -> Iterator[str]:
     return cannot_differ(conditions, twins(conditions, {name: measure_of(conditions[name]) for name in conditions}))
 
 
-def refusals(run: StoredRun) -> Iterator[str]:
-    """A sentence for each way in which the server refused whole episodes, with its own words, and for lost peers."""
+def lost_episodes(run: StoredRun) -> Iterator[str]:
+    """A sentence for each way in which episodes were lost through the server, the grader or the want of peers."""
     for status in (status for status in ("overflow", "filtered", "rejected") if run.about["statuses"].get(status)):
         said = run.read("episodes", ["error"], pc.field("status") == status)["error"].drop_null().to_pylist()
         count = run.about["statuses"][status]

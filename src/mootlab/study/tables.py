@@ -99,6 +99,12 @@ class Rows:
         self.calls |= {key: {"key": key, **vars(completion)} for key, completion in calls.items()}
 
 
+def _turn_score(turn: Turn, item: Item, graded: dict[str | None, float | None] | None) -> float | None:
+    if turn.answer is None:
+        return None
+    return score(item, turn.answer, turn.said) if graded is None else graded.get(turn.said)
+
+
 def _turn_row(turn: Turn, item: Item, graded: dict[str | None, float | None] | None) -> Row:
     return {
         "turn": turn.id,
@@ -111,11 +117,7 @@ def _turn_row(turn: Turn, item: Item, graded: dict[str | None, float | None] | N
         "answer": turn.answer,
         "response": turn.said,
         "confidence": turn.confidence,
-        "score": None
-        if turn.answer is None
-        else score(item, turn.answer, turn.said)
-        if graded is None
-        else graded.get(turn.said),
+        "score": _turn_score(turn, item, graded),
         "text": turn.completion.text,
         "thinking": turn.completion.thinking,
         "messages": to_json(turn.messages),
