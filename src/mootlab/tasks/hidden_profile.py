@@ -20,6 +20,7 @@ MERITS = """
     experienced helpful imaginative inventive kind knowledgeable logical methodical optimistic perceptive precise
     respectful responsible
 """.split()  # noqa: SIM905
+THINGS, ROOMS = ["key", "map", "ticket", "lamp", "coin", "letter"], ["kitchen", "garden", "office", "cellar"]
 TASKS = 100  # without a `limit`
 
 
@@ -27,18 +28,34 @@ class Profiles(Options):
     """A study's `data.options`."""
 
     seats: Annotated[int, Field(ge=2, le=6)] = 3
-    difficulty: Annotated[int, Field(ge=1, le=5)] = 2
+    difficulty: Annotated[int, Field(ge=0, le=5)] = 2
 
 
 @SOURCES.register("hidden_profile")
 def hidden_profiles(spec: DataSpec) -> list[Item]:
-    """Choices of a candidate that no agent can get right alone, from a seeded generator."""
+    """Choices of a candidate that most agents, or all, get wrong alone, from a seeded generator."""
     spec.refuse("path split kind", "to hidden_profile, which builds its own items")
     options = Profiles.parse(spec.options, "data.options")
-    return [_task(number, options, stream("hidden", spec.seed, number)) for number in range(spec.limit or TASKS)]
+    task = _committee if options.difficulty else _one_clue
+    return [task(number, options, stream("hidden", spec.seed, number)) for number in range(spec.limit or TASKS)]
 
 
-def _task(number: int, options: Profiles, rng: np.random.Generator) -> Item:
+def _one_clue(number: int, options: Profiles, rng: np.random.Generator) -> Item:
+    """Everyone can place a suspect at the scene, and one seat knows who did it. There is nothing to count."""
+    culprit, suspect, _ = names = rng.permutation(NAMES)[:3].tolist()
+    thing, witness, shared = (
+        rng.choice(THINGS),
+        rng.integers(options.seats),
+        f"{suspect} was in the {rng.choice(ROOMS)}.",
+    )
+    notes = tuple(shared + f"\n{culprit} took the {thing}." * (seat == int(witness)) for seat in range(options.seats))
+    choices = tuple(rng.permutation(names).tolist())
+    question = Question(f"clue-{number}", f"Who took the {thing}?", "choice", choices)
+    metadata = {"favourite": suspect, "difficulty": 0}
+    return Item(question, ("ABC"[choices.index(culprit)],), metadata=metadata, private=notes)
+
+
+def _committee(number: int, options: Profiles, rng: np.random.Generator) -> Item:
     """The best candidate's merits are dealt out among the seats, and everyone has all those of the others."""
     seats, level = options.seats, options.difficulty
     each = 2 + level // 3

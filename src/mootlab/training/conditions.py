@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from mootlab.errors import InputError
+from mootlab.errors import InputError, unknown
 from mootlab.home import located, shown
 from mootlab.lab import load_lab
 from mootlab.models.spec import DEFAULT_MODEL, repository
@@ -27,7 +27,10 @@ def read_study(file: str | Path, overrides: Mapping[str, Any] | None = None) -> 
     recipe = Recipe.parse(given.pop("training", None) or {}, "training")
     study = Study.parse(anchored(given, Path()), str(file))
     if study.compare or study.stop_when_settled:
-        raise InputError("A study that trains tests every question, so it takes no `compare` or `stop_when_settled`.")
+        raise InputError(
+            "A study that trains tests every question, so it takes no `stop_when_settled`. Its `compare` goes under "
+            "`training`, with names such as vanilla_trained@majority."
+        )
     if axes_of(study):
         raise InputError(
             "A study that trains has no grid or list of data sets. Use training.backbones and training.data."
@@ -43,6 +46,13 @@ def read_study(file: str | Path, overrides: Mapping[str, Any] | None = None) -> 
         raise InputError("An endpoint's weights cannot be trained. Leave out model.base_url, and name the weights.")
     for condition in pupils(study, recipe):
         _role_in(study, condition, recipe.role)
+    arms = [
+        *study.conditions,
+        *(_arm(name, phase) for name in pupils(study, recipe) for phase in recipe.evaluate_adapters),
+    ]
+    tested = across({arm: {} for arm in arms}, recipe.evaluate_on)
+    for stray in (name for pair in recipe.compare for name in pair if name not in tested):
+        raise InputError(f"training.compare: {unknown('condition', stray, tested)}")
     return study, recipe
 
 
@@ -67,8 +77,12 @@ def trained(study: Study, recipe: Recipe, splits: Splits, adapters: Path) -> Con
         require_disjoint(read_record(adapters / phase)["questions"], splits.calibration + splits.test)
         for name, given in pupils(study, recipe).items():
             adapted = {recipe.role: _role_in(study, name, recipe.role) | {"adapter": shown(adapters / phase)}}
-            found[f"{name}_{'trained' if phase == 'dpo' else phase}"] = given | {"models": given["models"] | adapted}
+            found[_arm(name, phase)] = given | {"models": given["models"] | adapted}
     return found
+
+
+def _arm(condition: str, phase: str) -> str:
+    return f"{condition}_{'trained' if phase == 'dpo' else phase}"
 
 
 def across(conditions: Conditions, protocols: Sequence[str]) -> Conditions:

@@ -63,6 +63,7 @@ class Recipe(Options):
     calibrate_on: Protocols = PUBLISHED
     evaluate_on: Protocols = [*PUBLISHED, "none", "all_correct", "all_wrong", "majority+shuffled", "majority+mirrored"]
     evaluate_adapters: Annotated[list[PhaseName], Field(min_length=1)] = ["dpo"]
+    compare: list[tuple[str, str]] = []  # the evaluation's primary comparisons, between names such as vanilla@majority
 
     def phase(self, name: PhaseName) -> Phase:
         """A phase's settings, with its learning rate filled in."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -143,10 +144,12 @@ def evaluate(
     for fit in (fit for fit in fits.to_dict("records") if fit["fit"] == "after"):
         conditions[fit["arm"]]["temperature"] = fit["temperature"]
     asked = across(conditions, recipe.evaluate_on)
-    return _run(study, asked, splits.test, folder / "evaluation", offline, study.match_voting)
+    compare = [pair for pair in recipe.compare if set(pair) <= asked.keys()]  # without torch, nothing was trained
+    return _run(
+        study, asked, splits.test, folder / "evaluation", offline, match_voting=study.match_voting, compare=compare
+    )
 
 
-def _run(
-    study: Study, conditions: Conditions, items: Sequence[Item], out: Path, offline: bool, matched: bool = False
-) -> Result:
-    return run_to_the_end(study.model_dump() | {"conditions": conditions, "match_voting": matched}, out, items, offline)
+def _run(study: Study, conditions: Conditions, items: Sequence[Item], out: Path, offline: bool, **keys: Any) -> Result:
+    given = study.model_dump() | {"conditions": conditions, "match_voting": False} | keys
+    return run_to_the_end(given, out, items, offline)
