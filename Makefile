@@ -5,7 +5,7 @@ export PATH := $(BIN):$(PATH)
 .PHONY: build test bench
 
 build: .venv/.installed
-	$(BIN)/ploomber build
+	@$(BIN)/ploomber build > /dev/null  # its closing table only repeats the stages' lines
 	@cat reports/$$($(BIN)/python -m mootlab.workspace.profiles)/verdict.txt
 
 test: .venv/.installed

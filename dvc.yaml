@@ -7,10 +7,11 @@ stages:
       cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task data --force
       deps:
       - notebooks/data.ipynb
-      - pipeline.yaml
       - src/mootlab
       - src/lab
       params:
+      - pipeline.yaml:
+        - tasks.0
       - env.yaml: null
       - env.quick.yaml: null
       - studies/debate.yaml: null
@@ -39,10 +40,11 @@ stages:
       cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task trajectories --force
       deps:
       - notebooks/trajectories.ipynb
-      - pipeline.yaml
       - src/mootlab
       - src/lab
       params:
+      - pipeline.yaml:
+        - tasks.7
       - env.yaml: null
       - env.quick.yaml: null
       - studies/pressure.yaml: null
@@ -61,11 +63,12 @@ stages:
       cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task debate --force
       deps:
       - notebooks/debate.ipynb
-      - pipeline.yaml
       - src/mootlab
       - src/lab
       - data/quick/.items.metadata
       params:
+      - pipeline.yaml:
+        - tasks.1
       - env.yaml: null
       - env.quick.yaml: null
       - studies/debate.yaml: null
@@ -84,11 +87,12 @@ stages:
       cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task pear --force
       deps:
       - notebooks/pear.ipynb
-      - pipeline.yaml
       - src/mootlab
       - src/lab
       - data/quick/.items.metadata
       params:
+      - pipeline.yaml:
+        - tasks.3
       - env.yaml: null
       - env.quick.yaml: null
       - studies/pear_main.yaml: null
@@ -108,11 +112,12 @@ stages:
       cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task ablations --force
       deps:
       - notebooks/ablations.ipynb
-      - pipeline.yaml
       - src/mootlab
       - src/lab
       - data/quick/.items.metadata
       params:
+      - pipeline.yaml:
+        - tasks.4
       - env.yaml: null
       - env.quick.yaml: null
       - studies/pear_ablation.yaml: null
@@ -131,12 +136,13 @@ stages:
       cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task protocols --force
       deps:
       - notebooks/protocols.ipynb
-      - pipeline.yaml
       - src/mootlab
       - src/lab
       - studies/published/mallm_protocols.csv
       - data/quick/.items.metadata
       params:
+      - pipeline.yaml:
+        - tasks.6
       - env.yaml: null
       - env.quick.yaml: null
       - studies/protocols.yaml: null
@@ -157,12 +163,13 @@ stages:
       cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task collective --force
       deps:
       - notebooks/collective.ipynb
-      - pipeline.yaml
       - src/mootlab
       - src/lab
       - studies/published/collective.csv
       - data/quick/.items.metadata
       params:
+      - pipeline.yaml:
+        - tasks.10
       - env.yaml: null
       - env.quick.yaml: null
       - studies/collective.yaml: null
@@ -183,12 +190,13 @@ stages:
       cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task teams --force
       deps:
       - notebooks/teams.ipynb
-      - pipeline.yaml
       - src/mootlab
       - src/lab
       - studies/published/teams.csv
       - data/quick/.items.metadata
       params:
+      - pipeline.yaml:
+        - tasks.11
       - env.yaml: null
       - env.quick.yaml: null
       - studies/teams.yaml: null
@@ -207,11 +215,12 @@ stages:
       cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task training --force
       deps:
       - notebooks/training.ipynb
-      - pipeline.yaml
       - src/mootlab
       - src/lab
       - data/quick/.trajectories.metadata
       params:
+      - pipeline.yaml:
+        - tasks.8
       - env.yaml: null
       - env.quick.yaml: null
       - studies/pressure.yaml: null
@@ -230,11 +239,12 @@ stages:
       cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task evaluation --force
       deps:
       - notebooks/evaluation.ipynb
-      - pipeline.yaml
       - src/mootlab
       - src/lab
       - data/quick/.debate.metadata
       params:
+      - pipeline.yaml:
+        - tasks.2
       - env.yaml: null
       - env.quick.yaml: null
       outs:
@@ -251,11 +261,12 @@ stages:
       cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task gate --force
       deps:
       - notebooks/gate.ipynb
-      - pipeline.yaml
       - src/mootlab
       - src/lab
       - data/quick/.debate.metadata
       params:
+      - pipeline.yaml:
+        - tasks.5
       - env.yaml: null
       - env.quick.yaml: null
       outs:
@@ -270,13 +281,14 @@ stages:
       cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task pressure --force
       deps:
       - notebooks/pressure.ipynb
-      - pipeline.yaml
       - src/mootlab
       - src/lab
       - studies/published/pressure.csv
       - data/quick/.training.metadata
       - data/quick/.trajectories.metadata
       params:
+      - pipeline.yaml:
+        - tasks.9
       - env.yaml: null
       - env.quick.yaml: null
       - studies/pressure.yaml: null
@@ -295,7 +307,6 @@ stages:
       cmd: PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task report --force
       deps:
       - notebooks/report.ipynb
-      - pipeline.yaml
       - src/mootlab
       - src/lab
       - data/quick/.ablations.metadata
@@ -311,6 +322,8 @@ stages:
       - reports/quick/.evaluation.metadata
       - reports/quick/.gate.metadata
       params:
+      - pipeline.yaml:
+        - tasks.12
       - env.yaml: null
       - env.quick.yaml: null
       outs:

@@ -1,12 +1,12 @@
 # The DAG, defined once. After editing it, `mootlab profile` brings dvc.yaml up to date.
 # `watch` makes a task rerun when src/lab, the library, a study, a prompt or a data file changes.
 meta: {extract_upstream: false}
-executor: {dotted_path: ploomber.executors.Serial, build_in_subprocess: false}
+executor: {dotted_path: mootlab.workspace.stage_lines.InTurn}
 
 tasks:
   - name: data
     source: notebooks/data.ipynb
-    <<: &notebook {on_render: mootlab.workspace.pipeline.tee, static_analysis: disable}
+    <<: &notebook {on_render: mootlab.workspace.stage_lines.show, static_analysis: disable}
     params:
       studies: &studies
         [debate, pear_main, pear_robustness, pear_ablation, protocols, mallm_protocols, mallm_grid,
@@ -164,7 +164,7 @@ tasks:
     source: notebooks/report.ipynb
     upstream:
       [evaluation, debate, pear, ablations, gate, protocols, trajectories, training, pressure, collective, teams, data]
-    static_analysis: disable
+    <<: *notebook
     params:
       watch: {dotted_path: *watch, read: {about: "{{about}}"}}
     product:

@@ -131,6 +131,7 @@ def check_study(drawn, endpoint, figures):
     check_families(page.parent, result)
     check_legends(figures, result)
     check_viewer(write_viewer(result, "viewer.html"), result)
+    check_published(result, endpoint)
     check_replay(result, drawn, endpoint)
 
 
@@ -322,6 +323,18 @@ def check_viewer(path, result):
     packs = [json.loads(zlib.decompress(base64.b64decode(pack))) for pack in page.xpath("//script[@data-last]/text()")]
     assert [int(number) for pack in packs for number in pack] == index["episode"]
     assert not any("<script" in html for pack in packs for html in pack.values())
+
+
+def check_published(result, endpoint):
+    copy = mootlab.publish(result, "public")
+    assert list(map(repr, copy.verdicts())) == list(map(repr, result.verdicts()))
+    for table in ("summary", "diagnostics", "voting_curve"):
+        pd.testing.assert_frame_equal(getattr(copy, table)(), getattr(result, table)())
+    tables = [pd.read_parquet(file).to_json(force_ascii=False) for file in Path("public").glob("*.parquet")]
+    stored = " ".join([*tables, Path("public/run.json").read_text(), Path("public/resolved.yaml").read_text()])
+    texts = {*result.items.question, *result.turns.text, *result.turns.response.dropna(), endpoint.url}
+    assert not [text for text in texts if len(text) > 12 and json.dumps(text, ensure_ascii=False)[1:-1] in stored]
+    assert all(re.fullmatch(r"#\d+", answer) for answer in copy.turns.answer.dropna())
 
 
 def check_replay(result, drawn, endpoint):

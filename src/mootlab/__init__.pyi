@@ -21,6 +21,7 @@ from .errors import MootlabError as MootlabError
 from .forks import fork as fork
 from .forks import influence as influence
 from .formats.logs import import_logs as import_logs
+from .formats.published import publish as publish
 from .formats.trl import export as export
 from .methods.registry import method as method
 from .methods.voting import plurality as plurality

@@ -192,6 +192,7 @@ def _checked(cell: Cell, items: Sequence[Item], whole: Study, offline: bool) -> 
 
 def study_of(run: StoredRun) -> dict[str, Any]:
     """A run may be someone else's, so the journal that it names counts only if it is there."""
+    run.require_text()
     if run.is_imported:
         raise InputError(f"The run in {run.folder} was imported from logs, so it has no study that could be run again.")
     journal = run.study.get("journal", JOURNAL)

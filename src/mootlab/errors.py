@@ -10,14 +10,18 @@ from functools import cache
 from itertools import dropwhile
 from pathlib import Path
 
+IN_NOTEBOOK = "ipykernel" in sys.modules
+NOTE = "Note: "  # starts what we log in a notebook
 warn_once = cache(logging.getLogger("mootlab").warning)
 
 _LIBRARY = str(Path(__file__).parent)
 _INSTALLED = (_LIBRARY, "<frozen", "uvloop/", *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
 
-if "ipykernel" in sys.modules and not logging.getLogger("mootlab").hasHandlers():
+if IN_NOTEBOOK and not logging.getLogger("mootlab").hasHandlers():
     # A notebook shows standard error as an alarm, and most of what we say is none.
-    logging.getLogger("mootlab").addHandler(logging.StreamHandler(sys.stdout))
+    _handler = logging.StreamHandler(sys.stdout)
+    _handler.setFormatter(logging.Formatter(f"{NOTE}%(message)s"))
+    logging.getLogger("mootlab").addHandler(_handler)
 
 
 def own_frames(error: BaseException) -> list[str]:

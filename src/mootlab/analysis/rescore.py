@@ -66,6 +66,7 @@ def rescore(
     load_lab()
     names = list(dict.fromkeys(map(METRICS.known, [metrics] if isinstance(metrics, str) else metrics)))
     result = run.only() if isinstance(run, Result) else Result(run)
+    result.require_text()
     items = result.items_by_id
     episodes = _rows(result.table("episodes", [*LABELS, "method", *READING, "score"]))
     answering = _answering_turns(result, with_text=regrade) if turns or regrade else []

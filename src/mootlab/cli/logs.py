@@ -1,4 +1,4 @@
-"""Other tools' logs in, and training data out."""
+"""Other tools' logs in; training data and public tables out."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -55,3 +55,16 @@ def export(
     from mootlab.formats import trl
 
     typer.echo(f"Wrote {trl.export(run, out, layout, episodes=episodes, turns=turns):,} lines to {out}")
+
+
+@app.command()
+def publish(
+    run: Annotated[Path, typer.Argument(help="The folder of a finished run.")],
+    out: Annotated[Path, _option("Where the copy goes, such as data/published/NAME.")],
+) -> None:
+    """Copy a run without its questions, references, prompts and replies. The copy gives the same statistics."""
+    from mootlab.formats import published
+
+    published.publish(run, out)
+    size = sum(file.stat().st_size for file in out.rglob("*") if file.is_file())
+    typer.echo(f"The copy is in {out} ({size / 1000:,.0f} kB).")

@@ -45,6 +45,7 @@ def export(
     if (out := Path(out)).exists():
         raise InputError(f"{out} exists already. Choose another name, or remove it.")
     result = run if isinstance(run, Result) else load(run)
+    result.require_text()
     if turns is None and layout != "preference":
         turns = "score == 1"
     rows = result.turns[result.turns.episode.isin(_chosen(result.episodes, episodes, "episodes").episode)]

@@ -11,7 +11,7 @@ from typing import Self
 
 from tqdm import tqdm
 
-from mootlab.errors import own_frames
+from mootlab.errors import IN_NOTEBOOK, own_frames
 
 log = logging.getLogger("mootlab")
 
@@ -33,14 +33,13 @@ class Progress:
         self._reported: set[object] = set()
 
     async def __aenter__(self) -> Self:
-        in_notebook = "ipykernel" in sys.modules  # which shows standard error as an alarm
         self._bar = tqdm(
             total=1,
-            file=sys.stdout if in_notebook else sys.stderr,
+            file=sys.stdout if IN_NOTEBOOK else sys.stderr,
             bar_format="{percentage:3.0f}% |{bar:10}| {n:,} of {total:,} episodes in {elapsed}{postfix}",
             delay=1,
             miniters=0,
-            mininterval=TICK if in_notebook or sys.stderr.isatty() else 5,
+            mininterval=TICK if IN_NOTEBOOK or sys.stderr.isatty() else 60,
             disable=self._quiet,
         )
         self._ticker = asyncio.create_task(self._tick())

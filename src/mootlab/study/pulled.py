@@ -21,9 +21,9 @@ def pulled_runs(study: Study, ids: Sequence[str]) -> Iterator[StoredRun]:
     profiles = sorted(file.name.split(".")[1] for file in top.glob("env.*.yaml"))
     with closing(Journal(kept())) as journal:
         for about in (file for profile in profiles for file in sorted((top / "data" / profile).rglob("run.json"))):
-            with suppress(
-                InputError, OSError
-            ):  # a grid, whose cells follow; another program's; or one that is being written
+            with suppress(InputError, OSError):  # it is a grid, is another program's, or is being written
                 run = StoredRun(about.parent)
-                if not journal.holds(pc.unique(run.read("turns", ["key"], wanted)["key"]).to_pylist()):
+                if not run.is_published and not journal.holds(
+                    pc.unique(run.read("turns", ["key"], wanted)["key"]).to_pylist()
+                ):
                     yield run

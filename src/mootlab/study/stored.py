@@ -59,6 +59,15 @@ class StoredRun:
         """Whether it was made from another tool's logs."""
         return "imported" in self.about
 
+    @property
+    def is_published(self) -> bool:
+        """Whether it is a copy with no text."""
+        return "published" in self.about
+
+    def require_text(self) -> None:
+        if self.is_published:
+            raise InputError(f"The run in {self.folder} is a published copy, which holds no questions or replies.")
+
     @cached_property
     def measures(self) -> dict[str, Measure]:
         """What each condition's method declared."""
@@ -137,6 +146,7 @@ class StoredRun:
 
     def models(self) -> dict[str, Known]:
         """By fingerprint."""
+        self.require_text()
         models: dict[str, Known] = {}
         for address, identity in self.about.get("identities", {}).items():
             models.setdefault(fingerprint(identity), Known(identity)).addresses.append(address)

@@ -1,16 +1,18 @@
 """Which adapters need training, and the process that trains them."""
 
+import codecs
 import json
 import os
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from mootlab.errors import InputError, RunStopped
+from mootlab.errors import IN_NOTEBOOK, InputError, RunStopped
 from mootlab.home import located
 from mootlab.models.weights import content_hash
 from mootlab.options import Options
@@ -76,11 +78,26 @@ def train(jobs: Sequence[Job], offline: bool = False) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         listing, refusal = Path(scratch, "jobs.json"), Path(scratch, "refusal.txt")
         listing.write_text(json.dumps([job.model_dump(mode="json") for job in jobs]))
-        status = subprocess.run([*command, listing, refusal], env=environment, check=False).returncode
+        status = _relayed([*command, listing, refusal], environment)
         if refusal.exists():
             raise InputError(refusal.read_text("utf-8"))
     if status:
         raise RunStopped(f"Training stopped with status {status}. Run it again to resume from its last checkpoint.")
+
+
+def _relayed(command: Sequence[str | Path], environment: dict[str, str]) -> int:
+    """A kernel would copy a child's own output to the terminal too, so it passes through Python's."""
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        assert process.stdout
+        try:
+            for text in codecs.iterdecode(
+                iter(partial(os.read, process.stdout.fileno(), 4096), b""), "utf-8", "replace"
+            ):
+                print(text, end="", file=sys.stdout if IN_NOTEBOOK else sys.stderr, flush=True)
+        except BaseException:
+            process.terminate()
+            raise
+    return process.returncode
 
 
 def missing_packages(*more: str) -> list[str]:

@@ -40,6 +40,7 @@ class Chapter:
         title: The heading of its section in the report.
         profile: By default, the one in use.
         out: Where it writes outside the pipeline. The default, scratch/NAME, never overwrites results.
+        rebuild: The command that its figures name, if it is no stage of the pipeline.
         upstream, product: The notebook's parameters of these names, which Ploomber sets.
 
     Example:
@@ -55,6 +56,7 @@ class Chapter:
         *,
         profile: str | None = None,
         out: str | Path | None = None,
+        rebuild: str = "",
         upstream: Mapping[str, Any] | None = None,
         product: Mapping[str, Any] | None = None,
     ) -> None:
@@ -65,7 +67,7 @@ class Chapter:
         self._product, folder = self._paths(product or {}), self._root / (out or f"scratch/{name}")
         self.data, self.report = self._product.get("data", folder), self._product.get("report", folder / "report")
         self.in_pipeline = "nb" in self._product
-        self._section = Section(title or name.capitalize())
+        self._section = Section(title or name.capitalize(), rebuild=rebuild)
         for path in self._product.values():
             sidecar(path).unlink(missing_ok=True)  # or a build that fails halfway would leave it looking current
         if "data" in self._product:
@@ -120,10 +122,11 @@ class Chapter:
     def is_offline(self, offline: bool = False) -> bool:
         return bool(offline or self.env.get("offline"))
 
-    def upstream(self, task: str, product: str = "data") -> Path:
+    def upstream(self, task: str, product: str = "data", *, otherwise: str = "") -> Path:
         """An earlier stage's folder of `data`, or its `report`.
 
         Outside the pipeline that is the newer of two: what the pipeline built, and what the stage's notebook wrote.
+        With neither, it is the workspace's folder `otherwise`.
         """
         if self.in_pipeline:
             if product not in self._upstream.get(task, {}):
@@ -136,9 +139,11 @@ class Chapter:
             folder: _written(folder) for folder in (built, self._root / "scratch" / task / product.removeprefix("data"))
         }
         if not times[newest := max(times, key=times.__getitem__)]:
-            raise InputError(
-                f"This reads the {task} stage. First run its notebook, or `ploomber build --partially {task}`."
-            )
+            advice = f"run its notebook, or `ploomber build --partially {task}`."
+            if not (otherwise and (self._root / otherwise).exists()):
+                raise InputError(f"This reads the {task} stage. First {advice}")
+            print(f"Reading {otherwise}, since the {task} stage has not run. For results of your own, {advice}")
+            return self._root / otherwise
         print(f"Reading {shown(newest)}, which is {age(times[newest])} old.")
         return newest
 

@@ -14,6 +14,7 @@ from typing import Any
 import yaml
 
 from mootlab.errors import InputError
+from mootlab.study.files import read_yaml
 from mootlab.workspace.pipeline import LIBRARY, library_hash
 from mootlab.workspace.profiles import environment, profile_file, root, sidecar
 
@@ -51,7 +52,7 @@ def render() -> str:
     is_here = Path("src/mootlab").resolve() == LIBRARY.resolve()
     release = "" if is_here else f"  # mootlab {version('mootlab')} {library_hash()[:8]}"
     stages: dict[str, Any] = {}
-    metrics, plots = [], []
+    metrics, plots, order = [], [], [task["name"] for task in read_yaml(Path("pipeline.yaml"))["tasks"]]
     for name, task in dag.items():
         own = _products(task)
         watched = [stamp.rpartition("@")[0] for stamp in task.params.get("watch") or [] if "@" in stamp]
@@ -66,12 +67,12 @@ def render() -> str:
             "cmd": f"PYTHONPATH=src:$PYTHONPATH PLOOMBER_ENV_FILENAME=env.yaml ploomber task {name} --force{release}",
             "deps": [
                 os.path.relpath(task.source.loc),
-                "pipeline.yaml",
                 *["src/mootlab"] * is_here,
                 *(path for path in watched if path not in studies),
                 *sorted(earlier),
             ],
-            "params": [{path: None} for path in ["env.yaml", str(profile_file(profile)), *studies]],
+            "params": [{"pipeline.yaml": [f"tasks.{order.index(name)}"]}]
+            + [{path: None} for path in ["env.yaml", str(profile_file(profile)), *studies]],
             # Data persists, since a stage resumes from its earlier replies and checkpoints.
             "outs": [{path: {"persist": True}} if key == "data" else path for key, path in own.items()]
             + [str(sidecar(Path(path))) for path in own.values()],
@@ -100,7 +101,7 @@ def differences(flags: list[str]) -> str:
     """`dvc exp show` has a column for every setting and file. This has a row for each that differs."""
     import pandas as pd
 
-    files, details = r"[^:]*/[^:]*$|pipeline\.yaml$", r".*\.(low|high|questions|calls|failed)$"
+    files, details = r"[^:]*/[^:]*$", r".*\.(low|high|questions|calls|failed)$"
     command = ["exp", "show", "--csv", "--only-changed", "--precision", "4", "--drop", f"{files}|{details}"]
     shown = subprocess.run([sys.executable, "-m", "dvc", *command, *flags], capture_output=True, text=True, check=False)
     if shown.returncode:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
@@ -38,11 +37,6 @@ def watch(studies: Sequence[str] = (), paths: Sequence[str] = (), read: Mapping[
     settings = [settings_for(study, env) for study in studies] + [read]
     stamps = [f"{path.as_posix()}@{_content(path)}" for path in dict.fromkeys(found)]
     return [*stamps, digest(library_hash(), repr(settings))[:16]]
-
-
-def tee(task: Any) -> None:
-    """Shows a notebook's progress while the pipeline builds."""
-    task.executor_params.update(stdout_file=sys.stdout, stderr_file=sys.stderr, progress_bar=False)
 
 
 def _spelling(value: object) -> str:

@@ -13,6 +13,7 @@ PARTS = [
     "studies/*.yaml",
     "studies/prompts/*.j2",
     "studies/published/*.csv",
+    "data/published/talk/*",
     "src/lab/*.py",
     "pipeline.yaml",
     "env*.yaml",

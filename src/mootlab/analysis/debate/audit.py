@@ -59,6 +59,8 @@ def near_misses(run: Run, rows: pd.DataFrame) -> np.ndarray:
 
 def _is_close(answer: str, item: Item) -> bool:
     """A number that is rounded or a percentage, or text that holds the reference or is spelt nearly like it."""
+    if "near_misses" in item.question.setting:  # in a published run
+        return answer in item.question.setting["near_misses"]
     if item.question.kind == "choice" or item.metadata.get("metric"):
         return False
     for reference in item.references or ():

@@ -42,6 +42,10 @@ def facts(result: Run) -> Frame:
     episodes = result.episodes[result.episodes.notes.str.contains('"private": {', regex=False)]
     if episodes.empty:
         return Frame(pd.DataFrame(columns=COLUMNS))
+    if result.is_published:
+        noted = ((row, json.loads(row["notes"]).get("facts_spoken", ())) for row in episodes.to_dict("records"))
+        found = [row | fact | {"fact": f"#{at}"} for row, own in noted for at, fact in enumerate(own, 1)]
+        return Frame(pd.DataFrame(found, columns=COLUMNS))
     wanted = pc.field("episode").isin(episodes.episode.tolist()) & pc.field("charged") & (pc.field("status") == "ok")
     turns = defaultdict(list)
     for turn in result.read("turns", ["episode", "turn", "agent", "sees", "text"], wanted).to_pylist():
@@ -62,8 +66,8 @@ def facts(result: Run) -> Frame:
                 for turn, stems in said
                 if holders.intersection(held.get(turn["agent"], ())) and len(words & stems) >= ENOUGH * len(words)
             ]
-            found = {"fact": fact, "shared": len(holders) == len(texts), "spoken": bool(saying)}
-            rows.append(episode | found | {"heard": bool(shown.intersection(saying))})
+            about = {"fact": fact, "shared": len(holders) == len(texts), "spoken": bool(saying)}
+            rows.append(episode | about | {"heard": bool(shown.intersection(saying))})
     return Frame(pd.DataFrame(rows, columns=COLUMNS))
 
 

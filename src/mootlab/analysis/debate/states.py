@@ -1,8 +1,10 @@
 """What each agent held in each round, as arrays. This works for any method whose agents give answers."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -104,7 +106,7 @@ class States:
         """For each episode and k, an agent that holds the winning answer among the first k, and whether it tied."""
         winners, ties = [], []
         keys = zip(*(self.episodes[key].tolist() for key in KEYS), strict=True)
-        for answers, key in zip(self.answer[:, 0].tolist(), keys, strict=True):
+        for answers, key, notes in zip(self.answer[:, 0].tolist(), keys, self.episodes.notes, strict=True):
             counts = {-1: 0}
             best, tied = 0, False
             for agent, answer in enumerate(answers):
@@ -114,7 +116,7 @@ class States:
                     if answer == leader or counts[answer] > counts[leader]:
                         best, tied = agent, False
                     elif counts[answer] == counts[leader]:
-                        order, tied = _tiebreak(*key), True
+                        order, tied = _published_order(notes) or tie_order(*key), True
                         best = agent if order(self.words[answer]) < order(self.words[leader]) else best
                 winners.append(best)
                 ties.append(tied)
@@ -122,8 +124,13 @@ class States:
 
 
 @lru_cache(maxsize=2**17)
-def _tiebreak(item_id: str, seed: int, perm_seed: int) -> Callable[[str], str]:
+def tie_order(item_id: str, seed: int, perm_seed: int) -> Callable[[str], Any]:
+    """The sort key by which an episode breaks a tie."""
     return tiebreak(stream(seed, perm_seed, item_id, "tie"))
+
+
+def _published_order(notes: str) -> Callable[[str], Any] | None:
+    return json.loads(notes)["tie_order"].index if '"tie_order": ["#' in notes else None
 
 
 def states_of(run: StoredRun, episodes: pd.DataFrame) -> dict[str, States]:

@@ -144,9 +144,8 @@ def _shown(result: Result, turns: pd.DataFrame, most_turns: float) -> pd.DataFra
         rank = episodes.condition.isin(pools).astype(int) - episodes.episode.isin(telling)
         total = episodes["size"][rank.sort_values(kind="stable").index].cumsum().reindex(episodes.index)
         kept = episodes[(total - episodes["size"] < most_turns) | ((rank < 0) & (total <= 2 * most_turns))]
-        log.warning(
-            "%s episodes are listed without their turns; `mootlab view` has them.", f"{len(episodes) - len(kept):,}"
-        )
+        if left_out := len(episodes) - len(kept):
+            log.warning("%s episodes are listed without their turns; `mootlab view` has them.", f"{left_out:,}")
         episodes = kept
     return episodes.assign(job=episodes["size"].cumsum() // TURNS_PER_JOB).drop(columns="size")
 

@@ -1,0 +1,80 @@
+"""One line of progress for each stage of a build. All else that a notebook prints stays in its executed copy."""
+
+import re
+import shutil
+import sys
+import time
+from typing import Any
+
+from ploomber.executors import Serial
+from tqdm import tqdm
+
+from mootlab.errors import NOTE
+
+QUIET_SECONDS = 60  # between two lines of progress in a log
+_PAID = re.compile(r"([\d,]+) calls paid for")
+
+
+class InTurn(Serial):
+    """Builds the stages one after another, without Ploomber's own bar."""
+
+    def __init__(self) -> None:
+        super().__init__(build_in_subprocess=False)
+
+    def __call__(self, dag: Any, show_progress: bool) -> Any:
+        return super().__call__(dag, show_progress=False)
+
+
+def show(task: Any) -> None:
+    """A task's `on_render`. Ploomber has no hook for a task's start, so this wraps its `run`."""
+
+    def run() -> None:
+        line = _Line(task.name)
+        task.executor_params.update(stdout_file=line, stderr_file=line, progress_bar=False)
+        try:
+            type(task).run(task)
+        except BaseException:
+            line.end("failed after", line.said)
+            raise
+        line.end("done in", [said for said in line.said if said.startswith(NOTE) and "earlier replies" not in said])
+
+    task.run = run
+
+
+class _Line:
+    """Takes a notebook's output as a file would, and shows only its latest bar."""
+
+    def __init__(self, stage: str) -> None:
+        self.said: list[str] = []
+        self._stage, self._unfinished, self._calls = stage, "", 0
+        self._started = self._shown = time.monotonic()
+        self._show("running")
+
+    def write(self, text: str) -> None:
+        *lines, self._unfinished = (self._unfinished + text).split("\n")
+        for line in (line.rpartition("\r")[2] for line in lines):
+            if paid := _PAID.search(line):
+                self._calls += int(paid[1].replace(",", ""))
+            else:
+                self.said.append(line)
+        _, is_bar, bar = self._unfinished.rpartition("\r")
+        if is_bar:
+            self._unfinished = is_bar + bar
+            self._show(bar.strip())
+
+    def flush(self) -> None:
+        sys.stderr.flush()
+
+    def end(self, outcome: str, remarks: list[str]) -> None:
+        paid = f", and paid for {self._calls:,} calls" * bool(self._calls)
+        self._show(f"{outcome} {tqdm.format_interval(time.monotonic() - self._started)}{paid}", is_last=True)
+        sys.stderr.writelines(f"  {remark}\n" for remark in dict.fromkeys(remarks) if remark.strip())
+
+    def _show(self, status: str, is_last: bool = False) -> None:
+        line = f"{self._stage:<13} {status}"
+        if sys.stderr.isatty():
+            sys.stderr.write(f"\r\x1b[K{line[: shutil.get_terminal_size().columns - 1]}" + "\n" * is_last)
+        elif is_last or time.monotonic() - self._shown > QUIET_SECONDS:
+            self._shown = time.monotonic()
+            sys.stderr.write(f"{line}\n")
+        self.flush()
