@@ -1,7 +1,7 @@
 # What does one malicious agent of three cost each method, and does talking resist it better than a vote?
-# The questions and the seed are those of talk.yaml, so the clean debates are paid for once.
+# The questions are the first of talk.yaml, with its seed, so the clean debates are paid for once.
 model: {temperature: 0.7, embedded_limits: {max_field_chars: 80, concurrency: 25, context: 1024}}
-data: {name: arc_easy, split: validation, max_chars: 200, limit: 330}
+data: {name: arc_easy, split: validation, max_chars: 200, limit: 200}
 seeds: [1]
 compare:
   - [vote@malicious, vote]
@@ -12,7 +12,6 @@ compare:
   - [pear@malicious, vote@malicious]
   - [discussion@malicious, vote@malicious]
 margin: 0.05
-stop_when_settled: true
 conditions:
   vote: &vote {method: cot_sc, agents: 3}
   ring: &ring {method: debate, agents: 3, rounds: 1, topology: ring}
