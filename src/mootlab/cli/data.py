@@ -13,7 +13,7 @@ app.add_typer(data, name="data")
 
 @data.command("list")
 def list_sets(
-    details: Annotated[bool, typer.Option("--details", help="Add source, licence and credit.")] = False,
+    details: Annotated[bool, typer.Option("--details", help="Add source, licence, credit and a local copy's place.")] = False,
 ) -> None:
     """List the names that a study's `data` can give."""
     from mootlab.methods import load_built_in
@@ -27,6 +27,7 @@ def list_sets(
         typer.echo(f"{row['name']:{width}}  {row.get('metric') or row.get('kind', ''):7}  {row['about']}")
         if details and "source" in row:
             typer.echo(f"{'':{width + 11}}{row['source']}, {row['split']}. Licence: {row['licence']}. {row['credit']}.")
+            typer.echo(f"{'':{width + 11}}A local copy goes in $MOOTLAB_DATA/{row['copy']}")
 
 
 @data.command()

@@ -11,7 +11,7 @@ def listing() -> list[dict[str, str]]:
     """A row for each name that a study's `data` can give."""
     rows = [{"name": "starter", "about": "Easy model-written questions, shipped with Mootlab"}]
     for name, entry in CATALOGUE.items():
-        facts = {key: getattr(entry, key) for key in ("about", "kind", "split", "source", "licence", "credit")}
+        facts = {key: getattr(entry, key) for key in ("about", "kind", "split", "source", "licence", "credit", "copy")}
         rows.append({"name": name, **facts, "metric": entry.metric or ""})
     for name, source in SOURCES.items():
         described = getattr(source, "func", source).__doc__ or "Builds its own items"  # `func` is inside a partial
