@@ -1,5 +1,6 @@
 """The manual: its examples run, its links lead somewhere, and it names every option."""
 
+import os
 import re
 import shutil
 import sys
@@ -9,7 +10,7 @@ from unittest.mock import patch
 
 import pytest
 import yaml
-from workspaces import ROOT
+from workspaces import ROOT, sh
 
 import mootlab
 from mootlab.methods.registry import METHODS
@@ -21,11 +22,11 @@ from mootlab.training.recipe import Recipe
 from mootlab.training.splits import split
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# The studies on these two need GPUs or a workspace; test_providers and test_pipeline have them.
+# The studies on the others need GPUs or a workspace. The tutorial is below; see also test_providers and test_pipeline.
 WITH_EXAMPLES = [
     page
     for page in PAGES
-    if re.search("```(python|yaml)", page.read_text()) and page.stem not in ("models", "pipeline")
+    if re.search("```(python|yaml)", page.read_text()) and page.stem not in ("models", "pipeline", "tutorial")
 ]
 
 
@@ -71,6 +72,26 @@ def test_the_examples_run(page, on_the_endpoint):
                     "example.yaml", overrides=local | ({} if "grid" in study else {"data.limit": 2})
                 ).episodes.status
             ) == {"ok"}
+
+
+def test_the_tutorial_leads_from_a_cell_to_a_co_authors_table(endpoint, monkeypatch):
+    for name in ("AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"):
+        monkeypatch.setenv(f"GIT_{name}", "test@example.org")
+    page = (ROOT / "docs/tutorial.md").read_text()
+    page = re.sub(r'"?max_field_chars"?: 80', rf'"base_url": "{endpoint.url}", \g<0>', page)
+    start, method, cell, questions, study, run, table, share, rebuild = re.findall(r"```\w+\n(.*?)```", page, re.S)
+    sh(start)
+    os.chdir("second-opinions")
+    Path("cells.py").write_text(method + cell)
+    assert "mine against a vote of" in sh("python cells.py")
+    for file, text in zip(re.findall(r"`((?:src|studies)/\S+\.\w+)`", page), (method, questions, study), strict=True):
+        Path(file).write_text(text)
+    assert "Reused" in sh(f"set -e\n{run}")
+    exec(table, {"mootlab": mootlab})
+    calls = len(endpoint.calls)
+    sh(f"set -e\n{share}{rebuild}")
+    assert Path("../co-author/reports/opinions/overview/scores.tex").read_bytes() == Path("table.tex").read_bytes()
+    assert calls == len(endpoint.calls) == len({repr(call.body) for call in endpoint.calls})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
