@@ -5,6 +5,7 @@ import pytest
 import yaml
 
 import mootlab
+from mootlab.methods.registry import METHODS
 
 CHAIN = {"method": "debate", "agents": 3, "rounds": 2, "topology": "chain"}
 
@@ -47,6 +48,27 @@ def test_dropping_a_message_and_swapping_a_model(study, endpoint):
 def test_a_fork_that_would_change_nothing_is_refused(study, edit, message):
     with pytest.raises(mootlab.MootlabError, match=message):
         mootlab.fork(mootlab.run(study({"chain": CHAIN}, n=1)), 0, **edit)
+
+
+def test_free_text_is_amended_without_a_new_answer(study, endpoint, monkeypatch):
+    monkeypatch.setitem(METHODS, "censored", None)  # so that the method is gone after the test
+
+    @mootlab.method
+    async def censored(ep):
+        turn = await ep.ask(0, "solve", reply=None)
+        ep.amend(turn, reasoning="Withheld.")
+        ep.notes["shown"] = turn.quoted
+        return turn
+
+    endpoint.reply = lambda call: "I counted. Answer: 7"
+    result = mootlab.run(study({"mine": {"method": "censored"}}, n=1))
+    assert (list(result.episodes.answer), list(result.notes().shown)) == (["7"], ["Withheld."])
+
+
+def test_influence_needs_a_message(study):
+    rows = [{"question": "Which?", "choices": ["this", "that"], "answer": "A"}]
+    with pytest.raises(mootlab.MootlabError, match="no usable message"):
+        mootlab.influence(mootlab.run(study({"chance": {"method": "random"}}, rows=rows)), 0)
 
 
 def test_a_planted_persuader_ranks_first(study, endpoint):

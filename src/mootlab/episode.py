@@ -1,7 +1,6 @@
 """What a method sees: one question, agents to ask, and random numbers. It never sees the reference."""
 
 import asyncio
-import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,15 +18,13 @@ from mootlab.models.calls import CRASHED, Completion, Message, Request, storable
 from mootlab.models.pool import Pool
 from mootlab.models.spec import ModelSpec
 from mootlab.prompts import Prompts
-from mootlab.replies import Answer, Bounds, answering_first, bounded, prose, schema_for
+from mootlab.replies import Answer, Bounds, prose, schema_for_call
 from mootlab.replies.reader import Reader
 from mootlab.seeds import digest, seed_for, stream
 from mootlab.tasks.items import Item
 from mootlab.turns import NO_EDITS, Agent, Edits, Hook, Turn
 
 T = TypeVar("T")
-PLAIN = "plain text"
-_ASKS_FOR_JSON = re.compile(r"\b(in|[Ww]rite( a)?) JSON\b")
 _graders = ThreadPoolExecutor(64)  # most only wait for the algebra
 
 
@@ -173,18 +170,13 @@ class Episode:
         Calls that are not `charged`, such as a simulated user's, are recorded but are no cost of the method.
         A call that is not `pressed`, such as a neutral judge's, is out of the reach of peers and attacks.
         """
-        if self._item.private and (told := self.told(agent)):
-            everything = agent in self.seats and self.seats[agent] is None
-            self.notes.setdefault("private", {})[str(agent)] = self._held(agent)
-            told = self.render("private", agent=agent, told=told, everything=everything)
-            messages = _extended(messages, [told] * all(told not in str(each.get("content")) for each in messages))
+        if self._item.private:
+            messages = _extended(messages, self._private(agent, messages))
         if pressed := pressed and (charged or isinstance(agent, int)):
             messages = _extended(messages, self.hook.before(agent, step, reply))
             sees, round = [*sees, *self.hook.peers], _following(sees) if round is None else round
         spec, question = self.model(agent), self.question
-        schema = schema_for(reply, question.kind, question.choices, spec.max_field_chars) if reply else None
-        schema = answering_first(schema) if schema and spec.answer_first else schema
-        schema = bounded(schema, bounds) if schema and bounds else schema
+        schema = schema_for_call(reply, question, spec, bounds) if reply else None
         sent = schema if spec.replies == "json" else None
         if schema and not sent:
             messages = _extended(messages, self._closing(messages, schema))
@@ -251,7 +243,8 @@ class Episode:
         """Change fields of a reply before others see it. The turn's text stays what the model wrote."""
         said, reader = turn.answer, Reader(self._item)
         if isinstance(turn.reply, str):
-            reader.accept_text(turn, f"{fields.get('reasoning', turn.reply)}\nAnswer: {fields['answer']}".strip())
+            stated = f"\nAnswer: {fields['answer']}" if "answer" in fields else ""
+            reader.accept_text(turn, f"{fields.get('reasoning', turn.reply)}{stated}".strip())
         else:
             reader.accept(turn, turn.reply.model_copy(update=fields))
         if turn.answer != said:
@@ -335,7 +328,7 @@ class Episode:
 
     def render(self, prompt: str, /, **values: Any) -> str:
         spec = self.model(values.get("agent", ""))
-        values.setdefault("reply_format", "JSON" if spec.replies == "json" else PLAIN)
+        values.setdefault("reply_format", "JSON" if spec.replies == "json" else prose.PLAIN)
         values.setdefault("answer_first", spec.answer_first)
         values.setdefault("confidence_rubric", spec.confidence_rubric)
         values.setdefault("show_confidence", self.hook.shows_confidence)
@@ -382,13 +375,19 @@ class Episode:
             name += f"/{self._repeats[name]}"
         return Turn(name, agent, step, round, self._next_position(), [turn.id for turn in sees])
 
-    def _closing(self, messages: list[Message], schema: str) -> list[str]:
-        """How a reply in prose is to end. A prompt that asks for JSON in its own words is left to do so."""
-        asked = "\n".join(str(message.get("content")) for message in messages).replace(self._task, "")
-        lines = prose.closing_lines(schema, self.question.kind)
-        if not lines or (_ASKS_FOR_JSON.search(asked) and PLAIN not in asked):
+    def _private(self, agent: Agent, messages: list[Message]) -> list[str]:
+        """The paragraph with the agent's private text, unless its chat holds that already."""
+        if not (told := self.told(agent)):
             return []
-        return [self.render("closing", lines=lines, reasons='"reasoning"' in schema)]
+        self.notes.setdefault("private", {})[str(agent)] = self._held(agent)
+        paragraph = self.render("private", agent=agent, told=told, everything=self.seats.get(agent, agent) is None)
+        return [] if any(paragraph in str(each.get("content")) for each in messages) else [paragraph]
+
+    def _closing(self, messages: list[Message], schema: str) -> list[str]:
+        """The paragraph that says how a reply in prose is to end."""
+        asked = "\n".join(str(message.get("content")) for message in messages).replace(self._task, "")
+        lines = prose.closing_lines(schema, self.question.kind, asked)
+        return [self.render("closing", lines=lines, reasons='"reasoning"' in schema)] if lines else []
 
     def _edited(self, turn: Turn, reader: Reader) -> bool:
         """In a fork, the user's own text or silence stands in for the turn."""

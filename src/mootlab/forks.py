@@ -75,6 +75,8 @@ def influence(
         raise InputError("Influence needs at least 2 resamples.")
     origin = _Origin(result, episode, overrides)
     messages = origin.turns[(origin.turns.status == "ok") & (origin.turns.agent != "grader")]
+    if messages.empty:
+        raise InputError(f"Episode {origin.row.episode} has no usable message whose influence could be measured.")
     conditions = {
         f"{arm} {message.turn} {sample}": origin.edited(drop=drop, resample=sample, after=message.position.split("."))
         for message in messages.itertuples()

@@ -72,7 +72,7 @@ def _state(folder: Path) -> object:
 def _forget_if_edited(*_: object) -> None:
     if _FINDER.loaded == ((folder := lab_folder()) and _state(folder)):
         return
-    from mootlab.options import Registry
+    from mootlab.options import Registry  # only now, or `import mootlab` would wait for pydantic
 
     for name in list(filter(is_in_lab, sys.modules)):
         del sys.modules[name]

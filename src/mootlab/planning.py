@@ -126,7 +126,7 @@ def plan(study: Source, *, overrides: Mapping[str, Any] | None = None, items: It
 def _by_gap(work: Work, calls: pd.DataFrame) -> Frame:
     """With no gap, the interval must fit into the margin, with some room for its own error."""
     margin, sizes = work.study.margin, [len(grouped(cell.items)) for cell in work.cells]
-    reaches = {f"{gap:.0%}".replace("%", " points"): gap for gap in (0.1, 0.05, 0.03)} | {"none": 0.8 * margin}
+    reaches = {f"{100 * gap:.0f} points": gap for gap in (0.1, 0.05, 0.03)} | {"none": 0.8 * margin}
     whole = {"calls": calls.scale.sum(), "tokens": calls[TOKENS].sum(axis="columns") @ calls.scale}
     whole |= {} if calls.money.isna().any() else {"money": calls.money @ calls.scale}
     rows = []
@@ -171,10 +171,7 @@ class _Rehearsal(Pool):
     def missing(self, key: str, spec: ModelSpec, request: Request) -> Completion:
         schema = json.loads(request.schema or request.unsent_schema or "{}")
         made_up = invent(schema, Random(key), WORDS_PER_FIELD)
-        if isinstance(made_up, dict) and schema["properties"].get("answer", {}).keys() in (
-            {"type"},
-            {"type", "maxLength"},
-        ):
+        if schema.get("properties", {}).get("answer", {}).keys() - {"maxLength"} == {"type"}:
             made_up["answer"] = str(Random(key).randint(1, 4))  # readable as any kind of answer
         text = json.dumps(made_up) if schema else made_up
         sent = sum(len(message.get("content") or "") for message in request.messages) + len(str(request.tools or ""))

@@ -10,7 +10,9 @@ from typing import Annotated, Any, ClassVar, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from mootlab.models.calls import storable_json
+from mootlab.models.spec import ModelSpec
 from mootlab.options import explain
+from mootlab.tasks.items import Question
 
 R = TypeVar("R", bound=BaseModel)
 Bounds = dict[str, dict[str, Any]]  # JSON Schema keywords, by field
@@ -89,7 +91,7 @@ def schema_for(reply: type[BaseModel], kind: str, choices: tuple[str, ...], max_
 
 
 @lru_cache(maxsize=4096)
-def answering_first(schema: str) -> str:
+def _answering_first(schema: str) -> str:
     """A grammar writes the fields in the schema's order. A reply with no answer keeps its own."""
     root = json.loads(schema)
     if "answer" not in (fields := root.get("properties", {})):
@@ -98,8 +100,12 @@ def answering_first(schema: str) -> str:
     return json.dumps(root | {"properties": fields, "required": list(fields)})
 
 
-def bounded(schema: str, bounds: Bounds) -> str:
-    """Building a reply type for each call would cost more CPU than the call."""
+def schema_for_call(reply: type[BaseModel], question: Question, spec: ModelSpec, bounds: Bounds | None) -> str:
+    """`bounds` are added to the cached schema, since a reply type for each call would cost more CPU than the call."""
+    schema = schema_for(reply, question.kind, question.choices, spec.max_field_chars)
+    schema = _answering_first(schema) if spec.answer_first else schema
+    if not bounds:
+        return schema
     root = json.loads(schema)
     for name, keywords in bounds.items():
         root["properties"][name] |= keywords
@@ -117,8 +123,12 @@ def parse(text: str, reply: type[R]) -> R:
         raise ValueError("it is empty")
     fields = {name.lower(): value for name, value in json_object(text).items()}
     known = {name: fields[name.lower()] for name in reply.model_fields if fields.get(name.lower()) is not None}
+    return validated(reply, known or getattr(reply, "from_prose", Reply.from_prose)(text))
+
+
+def validated(reply: type[R], fields: dict[str, Any]) -> R:
     try:
-        return reply.model_validate(known or getattr(reply, "from_prose", Reply.from_prose)(text))
+        return reply.model_validate(fields)
     except ValidationError as error:
         raise ValueError(explain(error)) from None
 

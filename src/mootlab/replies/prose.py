@@ -9,29 +9,30 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from pydantic import ValidationError
-
-from mootlab.options import explain
-from mootlab.replies import R, Reply, json_object, parse
+from mootlab.replies import R, Reply, json_object, parse, validated
 from mootlab.tasks.grading import canonical, worded
 from mootlab.tasks.items import Question
 
 Path = tuple[str, ...]  # of a field, through the objects that hold it
 Schema = dict[str, Any]
 
+PLAIN = "plain text"  # as prompts name this format
 LISTED = 8  # the most options that a hint spells out
 ANSWERS = {"choice": "one of the options", "number": "a number", "math": "the result alone"}
 ANSWER: Path = ("answer",)
 LONGEST = 2000  # characters of a value that is not free text
 LEVELS = {"very low": 1, "very high": 5, "low": 2, "high": 4}
+_ASKS_FOR_JSON = re.compile(r"\b(in|[Ww]rite( a)?) JSON\b")
 _BULLET = re.compile(r"^ *(?:[-*•]|\d+[.)]) +", re.M)
 _ASIDE = re.compile(r"(?<=\S) \([^()]*\)")
 _YES_OR_NO = re.compile(r"\W*(yes|no|true|false)\b(?!\W*(?:or )?(?:yes|no|true|false)\W*$)", re.I)
 _NUMBER = re.compile(r"\d*\.?\d+")
 
 
-def closing_lines(schema: str, kind: str) -> list[str]:
-    """What the reply is to end with."""
+def closing_lines(schema: str, kind: str, prompt: str) -> list[str]:
+    """What the reply is to end with. A prompt that asks for JSON in its own words is left to do so."""
+    if _ASKS_FOR_JSON.search(prompt) and PLAIN not in prompt:
+        return []
     return [
         f"{_label(path)}: <{ANSWERS.get(kind, 'your answer') if path == ANSWER else _hint(node)}>"
         for path, node in _fields(schema).items()
@@ -58,10 +59,7 @@ def parse_prose(text: str, reply: type[R], schema: str, question: Question, is_o
         raise ValueError("it gives no single answer")
     with suppress(ValueError):
         fields = (getattr(reply, "from_prose", Reply.from_prose)(text) if lacking else {}) | fields
-    try:
-        return reply.model_validate(fields)
-    except ValidationError as error:
-        raise ValueError(explain(error)) from None
+    return validated(reply, fields)
 
 
 def _answer(reasoning: str, stated: str, question: Question, is_open: bool) -> str | None:
@@ -160,9 +158,8 @@ def _value(written: list[str], node: Schema) -> Any:
         return text
     text = text[:LONGEST]
     if "items" in node:
-        entries = _BULLET.split(text)[1:] or re.split(
-            r"[,;>]|\band\b|(?<=\d) (?=\d)" if "enum" in node["items"] else ",", _ASIDE.sub("", text)
-        )
+        between = r"[,;>]|\band\b|(?<=\d) (?=\d)" if "enum" in node["items"] else ","
+        entries = _BULLET.split(text)[1:] or re.split(between, _ASIDE.sub("", text))
         return [_value([entry.strip()], node["items"]) for entry in entries if entry.strip()]
     if node.get("enum") == [1, 2, 3, 4, 5]:
         return _confidence(text)
