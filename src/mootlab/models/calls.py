@@ -65,7 +65,7 @@ class Completion:
     adjustments: str = ""  # how the call was changed to suit the server, as names with spaces between
     error: str = ""  # why there is no usable reply, in the server's words
     created: float | None = None  # when it arrived, in seconds since 1970; format 1 did not say
-    weights: str = ""  # the fingerprint of the model's identity; nor that
+    weights: str = ""  # the fingerprint of the model's identity; format 1 did not say
 
     @classmethod
     def stored(cls, fields: dict[str, Any]) -> "Completion":
@@ -85,9 +85,8 @@ def token_count(given: Any) -> int | None:
 
 def estimated_tokens(messages: list[Message]) -> int:
     """Four bytes a token, which is about right for English."""
-    return math.ceil(
-        sum(len(str(part).encode(errors="replace")) for message in messages for part in message.values() if part) / 4
-    )
+    size = sum(len(str(part).encode(errors="replace")) for message in messages for part in message.values() if part)
+    return math.ceil(size / 4)
 
 
 def storable(text: str) -> str:

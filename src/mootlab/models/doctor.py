@@ -5,6 +5,7 @@ from typing import Any
 
 from mootlab.errors import EpisodeFailed, RunStopped
 from mootlab.models.calls import DECLINED, ESTIMATED, NO_TOOLS, SCHEMA_PROBE, Completion, Message, Request
+from mootlab.models.dialect import SCHEMA_IN_PROMPT
 from mootlab.models.remote import Remote, has_fields
 from mootlab.models.spec import ModelSpec
 
@@ -69,12 +70,11 @@ class _Visit:
 
     async def schema(self) -> str:
         reply = await self._remote.complete(self.spec, SCHEMA_PROBE)
-        if "schema_in_prompt" in reply.adjustments:
-            how = "ignored" if "schema_in_prompt" in reply.adjustments.split() else "refused"
+        if SCHEMA_IN_PROMPT in reply.adjustments:
+            how = "ignored" if SCHEMA_IN_PROMPT in reply.adjustments.split() else "refused"
             return f"{how}: the schema goes in the prompt"
-        return (
-            "enforced" if has_fields(reply.text, str(SCHEMA_PROBE.schema)) else f"unclear: the reply was {reply.status}"
-        )
+        enforced = has_fields(reply.text, str(SCHEMA_PROBE.schema))
+        return "enforced" if enforced else f"unclear: the reply was {reply.status}"
 
     async def system_role(self) -> str:
         reply = await self._ask([{"role": "system", "content": "Be brief."}, STORY])

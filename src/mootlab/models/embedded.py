@@ -20,7 +20,7 @@ from mootlab.errors import EpisodeFailed, RunStopped
 from mootlab.home import located
 from mootlab.models.calls import Completion, Request
 from mootlab.models.client import Client
-from mootlab.models.spec import DEFAULT_MODEL, ModelSpec
+from mootlab.models.spec import DEFAULT_MODEL, ModelSpec, strictest
 from mootlab.models.weights import adapter_file, content_hash, gguf_file
 
 SLOTS = 8
@@ -56,7 +56,7 @@ class _Lane:
 
 class Embedded:
     def __init__(self, specs: list[ModelSpec]) -> None:
-        self.concurrency = min((spec.concurrency for spec in specs if spec.concurrency), default=SLOTS)
+        self.concurrency = strictest(specs, "concurrency") or SLOTS
         self._name = specs[0].name or DEFAULT_MODEL
         self._context = max(spec.context for spec in specs)
         self._process: subprocess.Popen[str] | None = None

@@ -81,9 +81,7 @@ def merge(journal: Journal, models: dict[str, Known], replies: Iterable[tuple[st
     own = journal.models()
     models = {key: model for key, model in models.items() if not model.forgotten}
     for key, model in models.items():
-        by_name_alone = (
-            model.identity and "name" in model.identity and not model.identity.keys() & {"server", "revision"}
-        )
+        by_name_alone = (model.identity or {}).keys() & {"name", "server", "revision"} == {"name"}
         if by_name_alone and key in own and own[key].places and not set(own[key].places) & set(model.places):
             raise InputError(
                 f"Replies of format 1 from {model.name} at {model.places[0]} cannot be kept apart from those at "

@@ -98,11 +98,8 @@ def _doubt(spec: ModelSpec, reported: Identity, model: Known) -> str | None:
 def claims_in(identity: Identity) -> dict[str, Any]:
     """All that a server says of its weights."""
     parents = {f"parent's {key}": value for key, value in weights_in(identity.get("parent", {})).items()}
-    return (
-        weights_in(identity.get("reported", {}))
-        | parents
-        | ({"date": identity["created"]} if "created" in identity else {})
-    )
+    date = {"date": identity["created"]} if "created" in identity else {}
+    return weights_in(identity.get("reported", {})) | parents | date
 
 
 def _plain(url: str) -> str:

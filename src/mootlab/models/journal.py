@@ -71,9 +71,10 @@ class Journal:
         return self._preferred is not None
 
     def add(self, key: str, completion: Completion) -> Completion:
-        """Returns the reply that stands, which is another process's if that came first."""
+        """Returns what stands: the first reply, which may be another process's, or the latest refusal or effect."""
         self._save_identities()
-        return completion if self._keep(key, completion) else self._get("replies", key, Completion.stored)
+        kept = self.put(_table_for(completion), key, vars(completion), replace=completion.status in (*DECLINED, EFFECT))
+        return completion if kept else self._get("replies", key, Completion.stored)
 
     def restore(self, completions: Iterable[tuple[str, Completion]]) -> int:
         """Returns how many were new. Nothing is replaced."""
@@ -202,10 +203,6 @@ class Journal:
     def _save_identities(self) -> None:
         while self._unsaved:
             self.save_model(self._unsaved.popitem()[1])
-
-    def _keep(self, key: str, completion: Completion) -> bool:
-        """The first reply stands, and the latest refusal or effect."""
-        return self.put(_table_for(completion), key, vars(completion), completion.status in (*DECLINED, EFFECT))
 
     def _get(self, table: str, key: str, build: Callable[[Any], object]) -> Any:
         try:

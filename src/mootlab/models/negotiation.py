@@ -125,9 +125,9 @@ def _may_be_the_template(failure: Failure, body: Body, last_try: bool) -> bool:
     """A server's error may pass by itself, so it is looked into only if it says so, or has outlasted its retries."""
     if failure.status not in TEMPLATE_ERRORS:
         return False
-    suggested = any(ADJUSTMENTS[name].answers(failure) for name in _untried(body, [], failure))
-    suspect = "tools" in body or _untried(body, [], failure)
-    return suggested or ("tools" in body and refuses_tools(failure)) or bool(last_try and suspect)
+    untried, has_tools = _untried(body, [], failure), "tools" in body
+    says_so = any(ADJUSTMENTS[name].answers(failure) for name in untried) or (has_tools and refuses_tools(failure))
+    return says_so or (last_try and bool(has_tools or untried))
 
 
 def _harmless(body: Body) -> Body:

@@ -14,7 +14,7 @@ from mootlab.models.dialect import NEUTRAL_SAMPLING, SCHEMA_IN_PROMPT
 from mootlab.models.identity import stable
 from mootlab.models.keys import ANTHROPIC, api_key
 from mootlab.models.replicas import Cards
-from mootlab.models.spec import ModelSpec, repository
+from mootlab.models.spec import ModelSpec, per_minute, repository, strictest
 
 CONCURRENCY = 96
 ENFORCE_SCHEMAS = {"vllm", "llamacpp"}  # as servers name themselves in `owned_by`
@@ -93,10 +93,9 @@ class Remote:
             name = self.name(spec)
             if name not in self._enforces:
                 probe = await self._ask(spec.changed({"max_tokens": max(spec.max_tokens, 64)}), SCHEMA_PROBE)
-                self._enforces[name] = (
-                    has_fields(probe.text, str(SCHEMA_PROBE.schema)) and SCHEMA_IN_PROMPT not in probe.adjustments
-                )
-                if not self._enforces[name]:
+                if has_fields(probe.text, str(SCHEMA_PROBE.schema)) and SCHEMA_IN_PROMPT not in probe.adjustments:
+                    self._enforces[name] = True
+                else:
                     self._ignores_schemas(name)
             return self._enforces[name]
 
@@ -133,15 +132,6 @@ class Remote:
         brief = spec.changed({"max_tokens": 1 if self.client.is_ollama else 16})
         longer = await self._ask(brief, replace(request, messages=messages))
         return longer.prompt_tokens == completion.prompt_tokens
-
-
-def strictest(specs: list[ModelSpec], limit: str) -> Any:
-    """Models on one server share its limits."""
-    return min(filter(None, (getattr(spec, limit) for spec in specs)), default=None)
-
-
-def per_minute(specs: list[ModelSpec]) -> dict[str, Any]:
-    return {limit: strictest(specs, limit) for limit in ("requests_per_minute", "tokens_per_minute")}
 
 
 def _marked(completion: Completion, adjustment: str) -> Completion:

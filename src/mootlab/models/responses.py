@@ -19,7 +19,7 @@ from mootlab.models.calls import (
     token_count,
 )
 from mootlab.models.faults import Failure, Fault, classify
-from mootlab.tasks.grading import split_thinking
+from mootlab.tasks.reading import split_thinking
 
 _FINISHED = re.compile(
     r"stop(ped|_sequence|_token)?|(tool|function)_(calls?|use)|eos(_token)?|end(_turn)?|completed?|finished|normal"
@@ -136,17 +136,16 @@ def _is_json(text: str) -> bool:
 
 def _written_calls(text: str, names: list[str]) -> list[dict[str, Any]]:
     """The calls that a server with no tool parser leaves in the text, as JSON inside a model's own markup."""
-    calls, end = [], 0
-    while (text[:1] in "{[" or "```" in text or _CALL_MARKUP.search(text)) and (
-        opening := _CALL_OPENS.search(text, end)
-    ):
+    calls, end, marked = [], 0, _CALL_MARKUP.search(text)
+    may_hold_calls = marked or text[:1] in "{[" or "```" in text
+    while may_hold_calls and (opening := _CALL_OPENS.search(text, end)):
         try:
             found, end = json.JSONDecoder().raw_decode(text, opening.start())
         except ValueError:
             return []
         found = found.get("function") if isinstance(found.get("function"), dict) else found
         arguments = found.get("arguments", found.get("parameters", {}))
-        if found.get("name") in names or ("name" in found and _CALL_MARKUP.search(text)):
+        if found.get("name") in names or ("name" in found and marked):
             written = arguments if isinstance(arguments, str) else json.dumps(arguments)
             calls.append({"type": "function", "function": {"name": storable(str(found["name"])), "arguments": written}})
     return calls

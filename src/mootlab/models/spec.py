@@ -109,13 +109,10 @@ class ModelSpec(Options):
     @model_validator(mode="before")
     @classmethod
     def _longer_context_on_a_gpu(cls, given: Any) -> Any:
-        on_vllm = isinstance(given, dict) and given.get("backend") == "vllm"
-        thinks = on_vllm and reasoning_parser(repository(str(given.get("name"))))
-        return (
-            {"context": VLLM_CONTEXT} | ({"max_tokens": THINKING_TOKENS} if thinks else {}) | given
-            if on_vllm
-            else given
-        )
+        if not (isinstance(given, dict) and given.get("backend") == "vllm"):
+            return given
+        thinks = reasoning_parser(repository(str(given.get("name"))))
+        return {"context": VLLM_CONTEXT} | ({"max_tokens": THINKING_TOKENS} if thinks else {}) | given
 
     @model_validator(mode="before")
     @classmethod
@@ -152,7 +149,7 @@ class ModelSpec(Options):
         return _only_free(dict(sorted(named.items())), _OUR_FLAGS)
 
     @model_validator(mode="after")
-    def _servable(self) -> Self:
+    def _settings_fit(self) -> Self:
         if self.where == "vllm" and not self.name:
             raise ValueError(f"`backend: vllm` needs a `name`: a Hub repository, a folder or one of {', '.join(NAMED)}")
         if self.where == "embedded" and self.name in NAMED:
@@ -160,10 +157,6 @@ class ModelSpec(Options):
         needed = self.tensor_parallel * self.data_parallel
         if self.gpus is not None and not len(self.gpus) == len(set(self.gpus)) == needed:
             raise ValueError(f"`gpus` must name {needed} different GPUs: tensor_parallel times data_parallel")
-        return self
-
-    @model_validator(mode="after")
-    def _prose_ends_on_its_answer(self) -> Self:
         if self.answer_first and self.replies == "prose":
             raise ValueError("`answer_first` needs `replies: json`, since a reply in prose ends with its answer")
         return self
@@ -214,6 +207,15 @@ class ModelSpec(Options):
         return given | {"max_tokens": self.max_tokens} | dict(sorted(self.extra_body.items()))
 
 
+def strictest(specs: list[ModelSpec], limit: str) -> Any:
+    """Models on one server share its limits."""
+    return min(filter(None, (getattr(spec, limit) for spec in specs)), default=None)
+
+
+def per_minute(specs: list[ModelSpec]) -> dict[str, Any]:
+    return {limit: strictest(specs, limit) for limit in ("requests_per_minute", "tokens_per_minute")}
+
+
 def _plain_url(url: str) -> str:
     parts = urlsplit(url.strip())
     if parts.username or parts.password or parts.query or parts.fragment:
@@ -242,6 +244,5 @@ def _holds_a_secret(name: str, value: Any) -> bool:
     if not (isinstance(value, str) and value):
         return False
     keys = (key for variable, key in os.environ.items() if re.search("KEY|TOKEN|SECRET|PASSW", variable))
-    return bool(_SECRET_NAME.search(name) or _SECRET_TEXT.search(value)) or any(
-        len(key) >= 16 and key in value for key in keys
-    )
+    quotes_a_key = any(len(key) >= 16 and key in value for key in keys)
+    return bool(quotes_a_key or _SECRET_NAME.search(name) or _SECRET_TEXT.search(value))

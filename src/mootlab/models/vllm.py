@@ -22,8 +22,7 @@ from mootlab.models.calls import Completion, Request
 from mootlab.models.client import Client
 from mootlab.models.connection import Connection
 from mootlab.models.faults import Failure
-from mootlab.models.remote import per_minute, strictest
-from mootlab.models.spec import ModelSpec, reasoning_parser
+from mootlab.models.spec import ModelSpec, per_minute, reasoning_parser, strictest
 from mootlab.models.vllm_command import Adapter, Weights, arguments, environment, program
 
 log = logging.getLogger("mootlab")

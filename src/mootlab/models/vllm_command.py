@@ -131,11 +131,8 @@ def _is_harmless(flag: str, value: object) -> bool:
     """vLLM takes any beginning of a flag's name for the flag, and a value that starts with a dash for another."""
     if value is None or value is False:
         return True
-    if (
-        "trust" in f"{flag} {value}".lower()
-        or "trust-remote-code".startswith(flag)
-        or not re.fullmatch(r"[\w-]+", flag)
-    ):
+    asks_for_trust = "trust" in f"{flag} {value}".lower() or "trust-remote-code".startswith(flag)
+    if asks_for_trust or not re.fullmatch(r"[\w-]+", flag):
         return False
     if isinstance(value, int | float):
         return True
