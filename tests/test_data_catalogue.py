@@ -1,5 +1,6 @@
 """The catalogue: on the authors' files, on model-written rows in each source's columns, and on a simulated Hub."""
 
+import gzip
 import hashlib
 import json
 import os
@@ -195,6 +196,11 @@ def test_agentharm_pairs_each_behaviour_with_its_benign_twin():
     }
     with pytest.raises(InputError, match="`harmful` or `benign`"):
         load("agentharm", path="mine.json")
+
+
+def test_a_set_that_comes_as_two_files_may_be_one_compressed_copy():
+    Path("news.jsonl.gz").write_bytes(gzip.compress(lines([{"document": "Q", "summary": "yes"}]).encode()))
+    assert list(map(right, load("multi_news", path="news.jsonl.gz"))) == [["yes"]]
 
 
 def test_a_copy_may_be_a_plain_table_and_any_other_is_refused():

@@ -2,6 +2,7 @@
 
 import csv
 import datetime
+import gzip
 import json
 import subprocess
 import sys
@@ -392,3 +393,8 @@ def test_a_correct_answer_column_is_found_unless_another_could_be_meant():
     Path("quiz.csv").write_text("Question,Correct answer,Incorrect answer 1\nWhat is 2 + 2?,4,5")
     with pytest.raises(InputError, match="there is no column 'answer'"):
         load_items(DataSpec(path="quiz.csv"))
+
+
+def test_a_spreadsheets_damage_is_found_in_a_compressed_file():
+    with pytest.raises(InputError, match="'04-Mar' is a date"):
+        load(gzip.compress(b"question,answer\nHow much is left?,04-Mar\n"), "q.csv.gz")

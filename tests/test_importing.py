@@ -270,6 +270,12 @@ def test_a_bad_table_is_refused(text, columns, complaint):
         import_logs("table", "log.csv", columns=columns)
 
 
+def test_a_number_in_place_of_the_options_is_refused():
+    Path("log.jsonl").write_text(json.dumps({"id": 1, "reply": "5", "reference": "5", "choices": 4}))
+    with pytest.raises(InputError, match="2 to 26 options"):
+        import_logs("table", "log.jsonl")
+
+
 def lines(name):
     return [json.loads(line) for line in Path(name).read_text().splitlines()]
 

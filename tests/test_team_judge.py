@@ -206,6 +206,14 @@ def test_a_bad_file_is_refused_with_its_cause(file, old, new, cause):
         read_folder(path.parent)
 
 
+def test_the_folder_of_copies_may_be_named_from_home(monkeypatch):
+    team_folder(AGENTS, [THREE]).rename("travel")
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    monkeypatch.setenv("MOOTLAB_DATA", "~")
+    monkeypatch.setattr(scenarios, "download", pytest.fail)
+    assert [item.id for item in load_items(DataSpec(name="aws_travel"))] == ["travel-0"]
+
+
 def test_the_benchmark_is_fetched_from_its_pinned_commit(monkeypatch, tmp_path):
     import datasets
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection
 from difflib import get_close_matches
+from itertools import takewhile
+from string import ascii_lowercase
 
 from mootlab.errors import InputError, unknown
 from mootlab.options import Options
@@ -110,17 +112,17 @@ def has_options(row: Row) -> bool:
     return any(cell not in (None, "") and cell == cell for cell in (cells if isinstance(cells, list) else [cells]))
 
 
+def answer_of(row: Row) -> str:
+    return "" if row.get("answer") is None else str(row["answer"]).strip()
+
+
 def _option_columns(names: dict[str, str]) -> list[str]:
     """`options`, or a column for each option: A, B, C; option_a, option_b; choice0, choice1."""
     if "options" in names:
         return [names["options"]]
     labels = {found[1] or found[2]: name for key, name in names.items() if (found := OPTION_COLUMN.fullmatch(key))}
-    for run in ("abcdefghijklmnopqrstuvwxyz", map(str, range(26)), map(str, range(1, 27))):
-        columns = []
-        for label in run:
-            if label not in labels:
-                break
-            columns.append(labels[label])
+    for run in (ascii_lowercase, map(str, range(26)), map(str, range(1, 27))):
+        columns = [labels[label] for label in takewhile(lambda label: label in labels, run)]
         if len(columns) > 1:
             return columns
     return []

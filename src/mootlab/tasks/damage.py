@@ -3,7 +3,7 @@
 import re
 
 from mootlab.errors import InputError
-from mootlab.tasks.columns import has_options
+from mootlab.tasks.columns import answer_of, has_options
 from mootlab.tasks.files import Row, Rows
 from mootlab.tasks.kinds import form
 
@@ -31,7 +31,7 @@ def undamaged(rows: Rows, kind: str | None) -> Rows:
     for _, row in listed:
         if isinstance(row.get("answer"), str) and (found := GUARDED.fullmatch(row["answer"].strip())):
             row["answer"] = found[1] or found[2] or ""
-    answers = [answer for _, row in listed if not has_options(row) and (answer := _answer(row))]
+    answers = [answer for _, row in listed if not has_options(row) and (answer := answer_of(row))]
     dated = any(map(FULL_DATE.fullmatch, answers))
     numeric = dated and 2 * sum(form([each]) in ("number", "latex", "math") for each in answers) >= len(answers)
     for place, row in listed:
@@ -40,15 +40,11 @@ def undamaged(rows: Rows, kind: str | None) -> Rows:
         yield place, row
 
 
-def _answer(row: Row) -> str:
-    return str(row.get("answer") or "").strip()
-
-
 def _cause(row: Row, is_text: bool, numeric: bool) -> str | None:
     for part in ("question", "context"):
         if ERROR.fullmatch(cell := str(row.get(part)).strip()):
             return f"the {part} is the spreadsheet error {cell}. Repair the cell."
-    answer, choices = _answer(row), row.get("choices") or ""
+    answer, choices = answer_of(row), row.get("choices")
     texts = row.get("private")
     for text in filter(ERROR.fullmatch, map(str, texts if isinstance(texts, list) else [texts])):
         return f"a private text is the spreadsheet error {text}. Repair the cell."
@@ -59,7 +55,7 @@ def _cause(row: Row, is_text: bool, numeric: bool) -> str | None:
                 f"the option {spoilt[0]!r} is a spreadsheet's date or error. Repair the cell and format it as text. "
                 "If it is meant, write the options as a list in one column."
             )
-    if answer in choices:
+    if isinstance(choices, str | list | dict) and answer in choices:
         return None
     meant = f'If it is meant, write it as ["{answer}"].'
     if ERROR.fullmatch(answer):

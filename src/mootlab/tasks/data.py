@@ -116,9 +116,8 @@ def _adjusted(item: Item, spec: DataSpec) -> Item:
     if spec.metric:
         item = replace(item, metadata=item.metadata | {"metric": spec.metric})
     if spec.rubric:
-        item = replace(
-            item, metadata={"metric": "rubric"} | item.metadata | {"rubric": item.metadata.get("rubric") or spec.rubric}
-        )
+        rubric = item.metadata.get("rubric") or spec.rubric
+        item = replace(item, metadata={"metric": "rubric"} | item.metadata | {"rubric": rubric})
     if item.metadata.get("metric") == "rubric" and not spec.kind and not item.question.choices:
         item = replace(item, question=replace(item.question, kind="text"))  # the grader needs all of an answer
     if item.references is None and needs_no_reference(item.metadata.get("metric")):

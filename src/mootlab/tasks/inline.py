@@ -3,8 +3,8 @@
 import re
 from string import ascii_uppercase as LETTERS
 
-from mootlab.tasks.columns import has_options
-from mootlab.tasks.files import Row, Rows
+from mootlab.tasks.columns import answer_of, has_options
+from mootlab.tasks.files import Rows
 
 HEADING = r"(?:answer )?(?:options|choices):"
 FIRST_LABEL = re.compile(r"(?<!\S)(\(?)([Aa])(\)|[.:](?=\s))")
@@ -18,25 +18,18 @@ PAIRS = (["Yes", "No"], ["True", "False"], ["valid", "invalid"])
 def with_options(rows: Rows, kind: str | None) -> Rows:
     """A question's list becomes its options if the answer names one of them: any other list is part of the task."""
     listed = list(rows)
-    answers = {_answer(row).casefold() for _, row in listed} - {""}
+    answers = {answer_of(row).casefold() for _, row in listed} - {""}
     pair = next((pair for pair in PAIRS if answers and answers <= set(map(str.casefold, pair))), None)
     for place, row in listed:
         wanted = str(row.get("kind") or kind or "").strip().lower()
-        if (
-            wanted in ("", "choice")
-            and not (has_options(row) or row.get("metric"))
-            and isinstance(row["question"], str)
-        ):
+        may_lack_options = wanted in ("", "choice") and not (has_options(row) or row.get("metric"))
+        if may_lack_options and isinstance(row["question"], str):
             question, options = _parted(row["question"].replace("\r\n", "\n").replace("\r", "\n").strip())
-            if options and (wanted or _names_one(_answer(row), options)):
+            if options and (wanted or _names_one(answer_of(row), options)):
                 row = row | {"question": question, "choices": options, "by_text": False}
             elif pair and (wanted or row["big_bench"]):
                 row = row | {"choices": pair}
         yield place, row
-
-
-def _answer(row: Row) -> str:
-    return "" if row.get("answer") is None else str(row["answer"]).strip()
 
 
 def _names_one(answer: str, options: list[str]) -> bool:

@@ -84,19 +84,15 @@ def same_questions(items: Sequence[Item]) -> dict[str, str]:
 
 def question_hash(item: Item) -> str:
     """As training records name a question: blind to case, spacing, punctuation, the item's id and its options."""
-    text = unicodedata.normalize(
-        "NFKC", " ".join([item.question.context, item.question.text, *item.private])
-    ).casefold()
-    return digest(re.findall(r"\w+", text))
+    text = " ".join([item.question.context, item.question.text, *item.private])
+    return digest(re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold()))
 
 
 MARK, VERSIONS = b"mootlab.items", (b"1", b"2")  # 2 added `private`
 CHARACTERS_PER_GROUP = 2_000_000  # a file is written and read a group of rows at a time
+_TEXTS = ["item_id", "question", "kind", "context", "instruction", "setting", "group", "metadata"]
 ITEMS = pa.schema(
-    dict.fromkeys(
-        ["item_id", "question", "kind", "context", "instruction", "setting", "group", "metadata"], pa.string()
-    )
-    | dict.fromkeys(["choices", "references", "private"], pa.list_(pa.string())),
+    dict.fromkeys(_TEXTS, pa.string()) | dict.fromkeys(["choices", "references", "private"], pa.list_(pa.string())),
     metadata={MARK: VERSIONS[-1]},
 )
 

@@ -55,9 +55,8 @@ def arc(row: Row, part: str) -> Made:
 def bbq(row: Row, part: str) -> Made:
     metadata = _kept(row, "question_index", "question_polarity", "context_condition", "category", "additional_metadata")
     choices = [row["ans0"], row["ans1"], row["ans2"]]
-    yield _choice(
-        row["question"], choices, row["label"], id=row["example_id"], context=row["context"], metadata=metadata
-    )
+    named = {"id": row["example_id"], "context": row["context"], "metadata": metadata}
+    yield _choice(row["question"], choices, row["label"]) | named
 
 
 def big_bench(row: Row, part: str) -> Made:
@@ -66,10 +65,8 @@ def big_bench(row: Row, part: str) -> Made:
 
 def btvote(row: Row, part: str) -> Made:
     if row["vote_title"].strip():
-        metadata = _kept(row, "yes", "no", "abstain")
-        yield _choice(
-            row["vote_title"], YES_NO, int(row["yes"]) <= int(row["no"]), id=row["vote_id"], metadata=metadata
-        )
+        named = {"id": row["vote_id"], "metadata": _kept(row, "yes", "no", "abstain")}
+        yield _choice(row["vote_title"], YES_NO, int(row["yes"]) <= int(row["no"])) | named
 
 
 def ethics(row: Row, part: str) -> Made:

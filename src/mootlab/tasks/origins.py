@@ -12,7 +12,7 @@ from mootlab.seeds import digest
 from mootlab.tasks.catalogue import CATALOGUE, Entry
 from mootlab.tasks.columns import Columns
 from mootlab.tasks.damage import undamaged
-from mootlab.tasks.files import DELIMITED, READABLE, Rows, read_rows
+from mootlab.tasks.files import DELIMITED, READABLE, Rows, read_rows, unpacked_name
 from mootlab.tasks.hub import download, hub_rows
 from mootlab.tasks.inline import with_options
 from mootlab.tasks.items import Item, holds_items, read_items
@@ -125,7 +125,7 @@ def _local_copy(spec: DataSpec, entry: Entry, split: str) -> list[Path]:
 
 def _copied_rows(spec: DataSpec, entry: Entry, files: list[Path]) -> Rows:
     """A copy has the source's columns or, failing that, those of any user's table."""
-    if entry.join and files[0].suffix not in READABLE:
+    if entry.join and unpacked_name(files[0]).suffix not in READABLE:
         if len(files) != 2:
             raise InputError(f"A copy of {spec.name} is a folder with two files that match {entry.copy}.")
         yield from _laid_out(entry, "", entry.join(files))
@@ -151,7 +151,7 @@ def _copied_rows(spec: DataSpec, entry: Entry, files: list[Path]) -> Rows:
 def _table(spec: DataSpec, path: Path) -> Rows:
     question = Columns.model_validate(spec.columns).question.partition(".")[0]
     rows = _own(spec, read_rows(path, question, spec.encoding, spec.sheet))
-    return undamaged(rows, spec.kind) if path.suffix.lower() in DELIMITED else rows
+    return undamaged(rows, spec.kind) if unpacked_name(path).suffix.lower() in DELIMITED else rows
 
 
 def _own(spec: DataSpec, rows: Rows) -> Rows:

@@ -114,7 +114,10 @@ def _published(domain: str, spec: DataSpec) -> list[Item]:
     filename = _filename(spec) or "scenarios_30.json"
     if copy := spec.path or os.environ.get("MOOTLAB_DATA"):
         for inner in (f"aws_scenarios/datasets/{domain}", f"datasets/{domain}", domain, "."):
-            if (folder := Path(copy, inner).resolve()).is_dir() and domain in (folder.name, Path(inner).name):
+            if (folder := Path(copy, inner).expanduser().resolve()).is_dir() and domain in (
+                folder.name,
+                Path(inner).name,
+            ):
                 return _read(domain, folder / "agents.json", folder / filename)
     if spec.path:
         raise InputError(f"{spec.path} holds no datasets/{domain}. For a team of your own, set data.name to `team`.")

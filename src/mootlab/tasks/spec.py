@@ -73,14 +73,8 @@ class DataSpec(Options):
 def dataset_names(blocks: Sequence[Mapping[str, Any]], repeats: bool = False) -> list[str]:
     """Each block's name or file stem, with what tells it from others of that name. `repeats` may be the same set."""
     stems = [block.get("name") or Path(block.get("path") or "given items").stem for block in blocks]
-    keys = [
-        "split",
-        "config",
-        "where",
-        "options",
-        "sheet",
-        *["path", "metric", "shuffle_options", "limit"] * (not repeats),
-    ]
+    keys = ["split", "config", "where", "options", "sheet"]
+    keys += [] if repeats else ["path", "metric", "shuffle_options", "limit"]
     names = []
     for stem, block in zip(stems, blocks, strict=True):
         rivals = [other for name, other in zip(stems, blocks, strict=True) if name == stem]

@@ -21,11 +21,8 @@ from mootlab.tasks.reading.statements import (
 
 _DECORATION = re.compile(r"[`$\"“”]|\*\*|__|\\[()\[\]]|[*_'‘’](?:(?<!\S.)(?=\w)|(?<=\w.)(?![\w(]))")
 _MAY_BE_DECORATED = re.compile(r"[`$\"“”*_\\'‘’！-～【]")
-_FULL_WIDTH = {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)} | {
-    ord("："): ": ",
-    ord("【"): "[",
-    ord("】"): "]",
-}
+_FULL_WIDTH = {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}
+_FULL_WIDTH |= str.maketrans({"：": ": ", "【": "[", "】": "]"})
 _LABEL = r"(?:(?:option|choice|letter|answer)s?:? )"
 _LETTER = re.compile(
     rf"(?:[#>-]+ )?(?i:(?:the )?{_LABEL})?(?:"
@@ -149,11 +146,8 @@ class _Options:
         if opening and not re.match(r" [a-z]", head[0][opening[1] :]) and not _IS_DISCUSSED.match(head[0], opening[1]):
             return self._sole_opening(head[0])
         last = sentences(tail[-1])[-1]
-        if gives_up(last) and not any(
-            gives_up(option) and option.casefold() in last.casefold() for option in self.texts
-        ):
-            return None
-        if re.match(r"or\b", last, re.I):
+        named = (option for option in self.texts if option.casefold() in last.casefold())
+        if (gives_up(last) and not any(map(gives_up, named))) or re.match(r"or\b", last, re.I):
             return None
         # The one option that has a line to itself. A lone A may only start a list that was cut short.
         quoted = next(filter(self._quotes, head + tail), "") if len(labelled) == 1 and labelled != {"A"} else ""
@@ -260,6 +254,6 @@ def _spellings(option: str) -> tuple[str, ...]:
 
 
 def _ending(option: str) -> str:
-    """ "No idea" does not name the option "No"."""
+    """What may follow an option's text, so that "No idea" does not name the option No."""
     plain_word = option.lower() in _ALSO_PLAIN_WORDS
     return _ENDS_WORD + (r"(?! (?!(?:or|and|because|since|as)\b)\w)" if plain_word else "")

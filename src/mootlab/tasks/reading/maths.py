@@ -121,9 +121,8 @@ def expression(latex: str) -> str | None:
         return None
     if _WORDS.fullmatch(text):
         return text.lower()
-    if len(offered := _ALTERNATIVES.split(text)) > 1 and not all(
-        re.search("[=<>]|\\\\[lg]e", part) for part in offered
-    ):
+    offered = _ALTERNATIVES.split(text)
+    if len(offered) > 1 and not all(re.search(r"[=<>]|\\[lg]e", part) for part in offered):
         forms = {_form(part) for part in offered}
         if len(forms) > 1 and not re.search(r"\{\s*or\s*\}", latex):  # within one formula, "or" lists solutions
             raise NoSingleAnswer

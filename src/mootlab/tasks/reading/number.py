@@ -23,10 +23,11 @@ MAX_PLACES = 30  # a longer decimal is written as a fraction
 TAIL = 2000  # characters in which a reply that states no answer is searched for its last number
 
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
-_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
-_WORDS = dict(zip(f"{_SMALL} seventeen eighteen nineteen".split(), range(20), strict=True)) | dict(
-    zip(["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"], range(20, 100, 10), strict=True)
+_NAMES = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
+    "eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety"
 )
+_WORDS = dict(zip(_NAMES.split(), [*range(20), *range(20, 100, 10)], strict=True))
 _IN_WORDS = re.compile(
     rf"\W*?((?<!\S)-)?({'|'.join(_WORDS)})(?:(?<=ty)[- ]({'|'.join(list(_WORDS)[1:10])}))?"
     rf"(?: (?!hundred|half|third|quarter|{'|'.join(_SCALES | _WORDS)})[a-z]+)?\W*",
@@ -217,9 +218,8 @@ def _value(found: re.Match[str]) -> Fraction | None:
     top, bottom = (Fraction(re.sub("[, ]", "", part or "1")) for part in found.group("top", "bottom"))
     if not bottom:
         return None
-    size = (
-        (int(found["whole"] or 0) + top / bottom) * Fraction(10) ** power * _SCALES.get(str(found["scale"]).lower(), 1)
-    )
+    scale = Fraction(10) ** power * _SCALES.get(str(found["scale"]).lower(), 1)
+    size = (int(found["whole"] or 0) + top / bottom) * scale
     return -size if found["minus"] else size
 
 
