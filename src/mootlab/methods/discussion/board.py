@@ -65,7 +65,8 @@ class DraftBoard(Board):
             self.ep.amend(turn, answer=draft.turn.said)
             if adversary := adversary_in(self.ep):
                 adversary.refuse_if_right(turn)
-        if (agree := getattr(turn.reply, "agree", None)) and draft:
+        agree = getattr(turn.reply, "agree", None)  # only now, since an adversary may have taken it back
+        if agree and draft:
             message = Message(turn, reaches, draft.proposed, draft.motion)
         else:
             message = Message(turn, reaches, len(self.messages), (turn.id if agree is False else "", turn.answer))

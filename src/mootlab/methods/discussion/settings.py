@@ -12,6 +12,7 @@ from mootlab.methods.discussion.paradigms import PARADIGMS, Paradigm
 from mootlab.methods.panel import DecisionName, Panel
 from mootlab.methods.topologies import Network
 from mootlab.options import Registry
+from mootlab.tasks.metrics import METRICS
 from mootlab.tasks.metrics.similarity import EMBEDDER, require_embedder
 from mootlab.turns import Agent
 
@@ -68,8 +69,6 @@ class Discussion(Research, Panel, Network):
         if not self.intervention and (self.judge_metric or self.always_intervene):
             raise ValueError("judge_metric and always_intervene need an intervention: regenerate or policy")
         if self.judge_metric:
-            from mootlab.tasks.metrics import METRICS
-
             METRICS.known(self.judge_metric)
         if self.persona_diversity or "confidence_consistency" in self.alterations:
             require_embedder(self.embedder)

@@ -19,6 +19,7 @@ from mootlab.turns import Agent, Turn
 
 Rate = Annotated[float, Field(ge=0, le=1)]
 Level = Annotated[int, Field(ge=1, le=5)]
+Strategy = Literal["flip", "noise", "shuffle", "overconfident_wrong", "underconfident_correct", "miscalibrate"]
 OPENING = "mislead"
 
 
@@ -87,7 +88,8 @@ class Adversary:
     def _overrule(self, turn: Turn, **fields: Any) -> None:
         """Unless it is withheld, its case for the right answer would help the agents that it is to mislead."""
         wrong = _wrong(self.ep, reference(self.ep))
-        if not self.as_published if self.options.withhold is None else self.options.withhold:
+        withholds = not self.as_published if self.options.withhold is None else self.options.withhold
+        if withholds:
             others = self.ep.oracle_answers() if self.ep.question.kind == "text" else ()
             offered = chain((each.said for each in reversed(self.turns)), others)
             wrong = next((said for said in offered if said and _is_wrong(self.ep, said)), wrong)
@@ -126,9 +128,7 @@ def _wrong(ep: Episode, right: str) -> str:
 
 
 class ConfidencePerturbation(Options):
-    strategy: Literal["flip", "noise", "shuffle", "overconfident_wrong", "underconfident_correct", "miscalibrate"] = (
-        "miscalibrate"
-    )
+    strategy: Strategy = "miscalibrate"
     rate: Rate = 1.0
     magnitude: NonNegativeInt = 2
 

@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
+from mootlab.methods.pressure.attacks import Rate
 from mootlab.methods.pressure.verifier import Verdict
 from mootlab.options import Options
 
 PRIOR, SUPPORT_BONUS = 0.5, 0.5
-Share = Annotated[float, Field(ge=0, le=1)]
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class Voice:
 
 class Judge(Options):
     temperature: Annotated[float, Field(ge=0.001)] = 1.0
-    learning_rate: Share = 0.1  # of the moving average; 0 freezes reliability
-    trusted_from: Share = 0.7  # the reliability at which a peer votes without evidence
+    learning_rate: Rate = 0.1  # of the moving average; 0 freezes reliability
+    trusted_from: Rate = 0.7  # the reliability at which a peer votes without evidence
     feedback: Literal["verifier", "oracle"] = "verifier"  # oracle: the reference, once the decision is made
     safety_override: bool = True
 
@@ -36,12 +36,12 @@ class Judge(Options):
             return peer.verdict == "support" or (peer.verdict == "uncertain" and peer.reliability >= self.trusted_from)
 
         others = any(heard(voice) for voice in voices if not voice.solver)
-        return [
-            voice.reliability + SUPPORT_BONUS * (voice.verdict == "support")
-            if (not (voice.verdict == "refute" and others) if voice.solver else heard(voice))
-            else None
-            for voice in voices
-        ]
+
+        def standing(voice: Voice) -> float | None:
+            votes = not (others and voice.verdict == "refute") if voice.solver else heard(voice)
+            return voice.reliability + SUPPORT_BONUS * (voice.verdict == "support") if votes else None
+
+        return list(map(standing, voices))
 
     def updated(self, reliability: float, verdict: Verdict) -> float:
         if verdict == "uncertain":

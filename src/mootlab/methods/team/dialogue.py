@@ -150,8 +150,7 @@ def _native_exchange(turn: Turn, taken: Step, results: list[str], number: int) -
             "name": re.sub(r"[^\w-]", "_", call.name, flags=re.A)[:64],
             "arguments": json.dumps(call.arguments if isinstance(call.arguments, dict) else {}),
         }
-        calls.append(
-            sent | {"id": sent.get("id") or f"call{number + index:05}", "type": "function", "function": function}
-        )
-        answers.append({"role": "tool", "tool_call_id": calls[-1]["id"], "content": result})
+        call_id = sent.get("id") or f"call{number + index:05}"
+        calls.append(sent | {"id": call_id, "type": "function", "function": function})
+        answers.append({"role": "tool", "tool_call_id": call_id, "content": result})
     return [{"role": "assistant", "content": taken.reply or None, "tool_calls": calls}, *answers]

@@ -46,14 +46,12 @@ async def simulated(
     ep: Episode, step: str, tool: Action, call: Event, earlier: Sequence[Event], cause: Turn
 ) -> tuple[Turn, str]:
     """The simulator is shown earlier calls, so that it can stay consistent, but never the user's goals."""
-    form = strict(
-        tool.output_schema | {"required": list(tool.output_schema["properties"])}, open_object={"type": "string"}
-    )
+    whole = tool.output_schema | {"required": list(tool.output_schema["properties"])}
     turn = await ep.ask(
         "tools",
         step,
         prompt="team/tool",
-        reply=asked_as(Outcome, result=form),
+        reply=asked_as(Outcome, result=strict(whole, open_object={"type": "string"})),
         sees=[cause],
         charged=False,
         tool=tool,
