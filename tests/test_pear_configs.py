@@ -101,6 +101,11 @@ def test_every_mode_and_attack_translates(config):
         ({"debate": {"robustness": {"enable": True}}}, "Did you mean 'enabled'"),
         ({"dataset": {"num_example": 5}}, "Did you mean 'num_examples'"),
         ({"debate": [1]}, "debate"),
+        ({"conditions": ["pear_full"]}, "`conditions` must be a list"),
+        ({"conditions": [{"name": "a", "debate": "fixed"}]}, "a: `debate` must hold"),
+        ({"debate": {"routing": "fixed"}}, "`routing` must hold"),
+        ({"debate": {"robustness": True}}, "`robustness` must hold"),
+        ({"debate": {"robustness": {"malicious_agent": True}}}, "`malicious_agent` must hold"),
     ],
 )
 def test_mistakes_are_named(config, sections, message):

@@ -84,21 +84,19 @@ DATA_FILES = {
 def translate(path: Path, flags: Mapping[str, Any]) -> tuple[Config, Path]:
     """The study, and the folder for its runs. `flags` holds sections of a config, and wins over the conditions."""
     config = _extended(path, [])
-    for name in [*BLOCKS, "debate"]:
-        if not isinstance(config.get(name) or {}, dict):
-            raise InputError(f"{path}: `{name}` must hold keys and values.")
-    config = merged(config, flags)
-    config = _understood(config, SECTIONS, str(path))
-    config |= {name: _understood(config.get(name) or {}, keys, name) for name, keys in BLOCKS.items()}
-    paths, replication = config.get("paths") or {}, config.get("replication") or {}
+    config |= {name: _block(config, name, str(path)) for name in [*BLOCKS, "debate"]}
+    config = _understood(merged(config, flags), SECTIONS, str(path))
+    config |= {name: _understood(config[name], keys, name) for name, keys in BLOCKS.items()}
+    agents, shared, paths, replication = config["agents"], config["debate"], config["paths"], config["replication"]
     registry = _registry(path, paths.get("models_yaml", "configs/models.yaml"))
-    agents, shared = config.get("agents") or {}, config.get("debate") or {}
-    listed = config.get("conditions") or [{"name": merged(shared, flags.get("debate", {})).get("mode", "pear_full")}]
+    listed = config.get("conditions") or [{"name": shared.get("mode", "pear_full")}]
+    if not (isinstance(listed, list) and all(isinstance(each, dict) for each in listed)):
+        raise InputError(f"{path}: `conditions` must be a list whose entries each hold a `name` and any `debate`.")
     listed = [_understood(each, ["name", "debate"], "conditions") for each in listed]
     if len(names := [str(each.get("name")) for each in listed]) > len(set(names)):
         raise InputError(f"{path}: two conditions have the same name.")
     conditions = {
-        name: _condition(merged(merged(shared, each.get("debate") or {}), flags.get("debate", {})))
+        name: _condition(merged(merged(shared, _block(each, "debate", name)), flags.get("debate", {})))
         for name, each in zip(names, listed, strict=True)
     }
     models = {"judge": _model(registry, agents["judge_model"], {})} if agents.get("judge_model") else {}
@@ -106,9 +104,9 @@ def translate(path: Path, flags: Mapping[str, Any]) -> tuple[Config, Path]:
         if models and condition.get("decision") == "llm_judge":
             condition["models"] = {"judge": "judge"}
     study = {
-        "model": _model(registry, agents.get("model", "qwen2.5-7b-vllm"), agents.get("model_overrides") or {}),
+        "model": _model(registry, agents.get("model", "qwen2.5-7b-vllm"), _block(agents, "model_overrides", "agents")),
         "models": models,
-        "data": _data(config.get("dataset") or {}, Path(paths.get("data_dir", "data"))),
+        "data": _data(config["dataset"], Path(paths.get("data_dir", "data"))),
         "seeds": replication.get("seeds") or [config.get("seed", 0)],
         "perm_seeds": replication.get("agent_perm_seeds") or [10],
         "conditions": conditions,
@@ -124,6 +122,12 @@ def _extended(path: Path, children: list[Path]) -> Config:
     return merged(_extended(path.parent / parent, [*children, path.resolve()]), config) if parent else config
 
 
+def _block(config: Config, name: str, where: str) -> Config:
+    if not isinstance(block := config.get(name) or {}, dict):
+        raise InputError(f"{where}: `{name}` must hold keys and values.")
+    return block
+
+
 def _understood(block: Config, known: list[str], where: str) -> Config:
     """A key that looks like a slip is refused. Any other that we do not know has no counterpart here."""
     for stray in sorted(block.keys() - set(known), key=str):
@@ -134,7 +138,7 @@ def _understood(block: Config, known: list[str], where: str) -> Config:
 
 
 def _condition(debate: Config) -> Config:
-    debate = _understood(debate | (debate.get("routing") or {}), [*RENAMED, *KEPT, *HANDLED], "debate")
+    debate = _understood(debate | _block(debate, "routing", "debate"), [*RENAMED, *KEPT, *HANDLED], "debate")
     mode, aggregation = debate.get("mode", "pear_full"), debate.get("agg_mode", "majority_vote")
     for what, name, known in (("mode", mode, [*BASELINES, *MODES]), ("agg_mode", aggregation, DECISIONS)):
         if name not in known:
@@ -146,7 +150,7 @@ def _condition(debate: Config) -> Config:
     own = {RENAMED.get(key, key): value for key, value in debate.items() if key not in HANDLED}
     if own.get("topology") in ("random_sparse", "regular", "expander"):
         own["topology"] = "k_regular"
-    attacks = _attacks(debate.get("robustness") or {})
+    attacks = _attacks(_block(debate, "robustness", "debate"))
     return {"method": "pear", "decision": DECISIONS[aggregation], **limits, **own, **MODES[mode], **attacks}
 
 
@@ -158,7 +162,7 @@ def _attacks(robustness: Config) -> Config:
         raise InputError(f"robustness: {unknown('type', chosen, ['all', *ATTACK_KEYS])}")
     attacks = {}
     for name, keys in ATTACK_KEYS.items():
-        own = _understood(robustness.get(name) or {}, ["enabled", *keys], name)
+        own = _understood(_block(robustness, name, "robustness"), ["enabled", *keys], name)
         if own.get("enabled") or chosen in ("all", name):
             attacks[name] = {keys[key]: value for key, value in (robustness | own).items() if key in keys}
     if "agent" in attacks.get("malicious_agent", {}):
