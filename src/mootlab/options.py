@@ -33,6 +33,12 @@ class Options(BaseModel):
             raise InputError(f"{where}: {explain(error)}") from None
 
 
+class Shape(Options):
+    """What a reader relies on in another tool's record. Other keys are ignored."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
 def explain(error: ValidationError) -> str:
     """Pydantic's complaints in one line. The refused values are left out, since one may be a secret."""
     complaints = []

@@ -43,9 +43,8 @@ class Row(Part):
             name = "::".join(filter(None, [use.tool_name, use.action_name]))
             yield Event("call", self.source, name, as_text(use.arguments))
         if self.role == "Observation" or self.observation not in (None, ""):
-            yield Event(
-                "result", self.source, "", as_text(self.content if self.observation is None else self.observation)
-            )
+            result = self.content if self.observation is None else self.observation
+            yield Event("result", self.source, "", as_text(result))
         elif self.role != "Action" and self.content and self.source != self.destination:
             yield Event("message", self.source, self.destination, as_text(self.content))
 

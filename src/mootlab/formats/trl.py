@@ -85,12 +85,8 @@ def _said(text: str) -> list[Message]:
 
 def _chats(turns: pd.DataFrame, layout: str) -> Iterator[dict[str, Any]]:
     for messages, text in zip(turns.messages, turns.text, strict=True):
-        prompt = json.loads(messages)
-        yield (
-            {"messages": prompt + _said(text)}
-            if layout == "messages"
-            else {"prompt": prompt, "completion": _said(text)}
-        )
+        prompt, reply = json.loads(messages), _said(text)
+        yield {"messages": prompt + reply} if layout == "messages" else {"prompt": prompt, "completion": reply}
 
 
 def _preferences(turns: pd.DataFrame) -> Iterator[dict[str, Any]]:

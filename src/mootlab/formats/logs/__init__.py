@@ -83,7 +83,7 @@ def import_logs(
 
 
 def _written(write: Callable[[Path], None], out: Path, paths: list[Path]) -> Result:
-    if "imported" not in (about_run(out) or {"imported": []}):
+    if (about := about_run(out)) and "imported" not in about:
         raise InputError(f"{out} holds a run that was not imported, which this would replace. Choose another folder.")
     if any(path.is_dir() and out.exists() and path.samefile(out) for path in paths):
         raise InputError(f"{out} is the folder of the logs. Choose another for the run.")

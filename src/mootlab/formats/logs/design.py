@@ -26,6 +26,8 @@ class Design:
         self.conditions = {name: self._settings(name) for name in self._records}
         self.measures = {name: self._measure(name) for name in self._records}
         self._debates = [name for name, own in self.measures.items() if own.baseline and not own.pool]
+        # Beside a debate, a pool is only its baseline.
+        self._rivals = [name for name, own in self.measures.items() if not (self._debates and own.pool)]
         self.compare = self._pairs()
 
     def _scored_by_source(self, records: Sequence[Record]) -> set[str]:
@@ -68,12 +70,11 @@ class Design:
         return replace(measure, pool="agents", only_votes=True) if samples else measure
 
     def _pairs(self) -> list[list[str]]:
-        """Each condition against the first that met any of its questions. A debate's pool is only its baseline."""
+        """Each condition against the first that met any of its questions."""
         against = self._choices.against
         if against is not None and against not in self.conditions:
             raise InputError(f"--against: {unknown('condition', against, self.conditions)}")
-        rivals = [name for name in self.conditions if not (self._debates and self.measures[name].pool)]
-        order, pairs = list(dict.fromkeys([against, *rivals] if against else rivals)), []
+        order, pairs = list(dict.fromkeys([against, *self._rivals] if against else self._rivals)), []
         for at, name in enumerate(order):
             pairs += [[name, other] for other in order[:at] if self._asked[name] & self._asked[other]][:1]
         return pairs and pairs + [[name, POOL] for name in self._debates]
@@ -92,9 +93,8 @@ class Design:
         if self.by_source:
             why = "" if self._choices.scores == "source" else ", since they lack a reply or an exact reference"
             yield f"The source's scores are used for {len(self.by_source):,} of {len(self._items):,} questions{why}."
-        if blank := [
-            each for each in records if each.item_id in self.by_source and not (each.error or _has_score(each))
-        ]:
+        theirs = [record for record in records if record.item_id in self.by_source]
+        if blank := [record for record in theirs if not (record.error or _has_score(record))]:
             yield f"Episodes that the source did not score count as 0: {_named(blank)}."
         bare = [name for name, item in self._items.items() if item.references is None]
         if unscored := [name for name in bare if name not in self.by_source]:
@@ -121,8 +121,7 @@ class Design:
                 "one of independent answers."
             )
         paired = {name for pair in self.compare for name in pair}
-        alone = [name for name in self.conditions if name not in {*paired, *self._debates}]
-        if alone := [name for name in alone if not (self._debates and self.measures[name].pool)]:
+        if alone := [name for name in self._rivals if name not in {*paired, *self._debates}]:
             yield f"There is no verdict on {some(alone)}, since no other condition met the same questions."
         apart = {a: len(self._asked[a] ^ self._asked[b]) for a, b in self.compare if b in self._asked}
         if uneven := [f"{count:,} for {name}" for name, count in apart.items() if count]:

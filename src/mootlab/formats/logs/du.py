@@ -11,7 +11,8 @@ from pydantic import Field
 
 from mootlab.errors import InputError
 from mootlab.formats.logs.records import Record, Reply, quoted
-from mootlab.formats.logs.source import Shape, Source
+from mootlab.formats.logs.source import Source
+from mootlab.options import Shape
 from mootlab.seeds import digest
 from mootlab.tasks.files import read_rows
 
@@ -122,6 +123,6 @@ def _dropped_openings(replies: list[Reply], seats: int) -> tuple[list[Reply], in
 def _drop_shared_examples(rows: list[Any]) -> None:
     """Lines with which every question begins are the prompt's. The turns' messages keep them."""
     texts = list({row["question"] for row in rows})
-    shared = commonprefix([text.rstrip() for text in texts]).rfind("\n") if len(texts) > 1 else -1  # noqa: RUF071  (texts, not paths)
+    shared = commonprefix([text.rstrip() for text in texts]) if len(texts) > 1 else ""  # noqa: RUF071  (not paths)
     for row in rows:
-        row["question"] = row["question"][max(0, shared) :]
+        row["question"] = row["question"][max(0, shared.rfind("\n")) :]

@@ -110,13 +110,8 @@ def _fill(turn: Turn, reply: Reply, ep: Episode, record: Record) -> None:
     if not has_cost(reply):
         return
     question = ep.question
-    parts = [
-        question.instruction,
-        question.context,
-        question.text,
-        *question.choices,
-        *(each.text for each in reply.sees),
-    ]
+    heard = [each.text for each in reply.sees]
+    parts = [question.instruction, question.context, question.text, *question.choices, *heard]
     sent = turn.messages or [{"content": part} for part in parts]
     prompt, completion = reply.tokens or (estimated_tokens(sent), estimated_tokens([{"content": text}]))
     if not reply.tokens:

@@ -88,9 +88,8 @@ def _records(source: Source, file: Path, samples: Iterable[Any], model: str) -> 
                 row["answer"] = None  # several options are right together, which only the source can score
             row["id"] = f"{sample['id']}-{digest(question, row['choices'], sample['target'])[:6]}"
             scores = dict(_scores(sample.get("scores") or {}))
-            record = Record(
-                place, "", row, _replies(sample), sample["epoch"] - 1, _reply_in(output, sample), model=model
-            )
+            replies, final = _replies(sample), _reply_in(output, sample)
+            record = Record(place, "", row, replies, sample["epoch"] - 1, final, model=model)
             record.source_score, record.notes = source.chosen(scores, place), {"source_scores": scores}
             record.error = sample["error"]["message"] if sample.get("error") else None
             yield record

@@ -9,8 +9,9 @@ from typing import Any
 from pydantic import Field
 
 from mootlab.formats.logs.records import Log, Record, Reply, as_conditions
-from mootlab.formats.logs.source import Shape, Source
+from mootlab.formats.logs.source import Source
 from mootlab.models.calls import Message
+from mootlab.options import Shape
 from mootlab.seeds import digest
 from mootlab.tasks.files import Row, read_rows
 

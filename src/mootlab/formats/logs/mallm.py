@@ -41,9 +41,8 @@ def read(source: Source) -> Iterator[Record]:
             continue
         (condition, repeat), settings = files.without_repeat(stem), _settings(outputs)
         template = Template(outputs[0].get("instruction", ""), source.choices.metric)
-        for (place, record), item in zip(
-            kept.values(), as_items(list(map(files.sample_of, outputs)), template), strict=True
-        ):
+        items = as_items(list(map(files.sample_of, outputs)), template)
+        for (place, record), item in zip(kept.values(), items, strict=True):
             with source.record(place):
                 notes = {ours: record[theirs] for ours, theirs in NOTES.items() if record.get(theirs) not in (None, {})}
                 scores = {key: own for key, own in (record.get("scores") or {}).items() if isinstance(own, int | float)}

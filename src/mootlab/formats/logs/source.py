@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, ConfigDict
+from pydantic import AfterValidator
 
 from mootlab.errors import InputError, unknown
 from mootlab.options import Options
@@ -35,12 +35,6 @@ class Choices(Options):
     skip_bad: bool = False
     encoding: str | None = None
     sheet: str | None = None
-
-
-class Shape(Options):
-    """What a reader relies on in a record."""
-
-    model_config = ConfigDict(extra="ignore")
 
 
 class Source:

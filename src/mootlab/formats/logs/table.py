@@ -173,7 +173,8 @@ def _record(condition: str, name: str, seed: int, lines: list[tuple[str, _Line]]
             if cell is not None and asked.setdefault(part, cell) != cell:
                 raise InputError(f"{place} gives question {name} another `{part}` than an earlier row does.")
     question = {"id": name, "question": f"Question {name}", "answer": asked.pop("reference", None)} | asked
-    (place, first), record = lines[0], Record(lines[0][0], condition, question, seed=seed, model=lines[0][1].model)
+    place, first = lines[0]
+    record = Record(place, condition, question, seed=seed, model=first.model)
     if first.reply is None and len(lines) > 1:
         raise InputError(f"{place}: question {name} of {condition} has several scores, and no `reply` to vote with.")
     if first.reply is None:
@@ -186,8 +187,8 @@ def _record(condition: str, name: str, seed: int, lines: list[tuple[str, _Line]]
 def _replies(lines: list[_Line]) -> list[Reply]:
     """Agents that open, and any with a number, get seats from 0. The others, such as a judge, keep their names."""
     rounds = sorted({line.round for line in lines})
-    seated = {line.agent for line in lines if line.round == rounds[0] or line.agent.isdecimal()}
     opened = {line.agent for line in lines if line.round == rounds[0]}
+    seated = opened | {line.agent for line in lines if line.agent.isdecimal()}
     seats = sorted(seated, key=lambda agent: (agent not in opened, len(agent), agent))
     replies: list[Reply] = []
     for line in sorted(lines, key=lambda line: (line.round, len(line.agent), line.agent)):

@@ -85,7 +85,7 @@ class Config(Options):
     hf_dataset_reference_column: str | None = None
     hf_dataset_context_column: str | None = None
     hf_token: SecretStr | None = None
-    trust_remote_code: bool = False  # accepted for old scripts: `datasets` no longer runs a data set's code
+    trust_remote_code: bool = False  # MALLM's scripts pass it, but `datasets` no longer runs a data set's code
 
     # The rest are ours.
     seed: NonNegativeInt = 0
@@ -127,13 +127,10 @@ class Config(Options):
 
     def export_keys(self, study: Study) -> None:
         """Keys go to this process's environment, for the hosts given with them. The study holds only their names."""
-        for variable, given in ((KEY, self.api_key), (JUDGE_KEY, self.judge_api_key), ("HF_TOKEN", self.hf_token)):
-            if key := _secret(given):
-                os.environ[variable] = key
-        given_here = [
-            variable for variable, key in ((KEY, self.api_key), (JUDGE_KEY, self.judge_api_key)) if _secret(key)
-        ]
-        for spec in (spec for spec in study.specs if spec.api_key_env in given_here):
+        given = {KEY: self.api_key, JUDGE_KEY: self.judge_api_key, "HF_TOKEN": self.hf_token}
+        keys = {variable: key for variable, secret in given.items() if (key := _secret(secret))}
+        os.environ.update(keys)
+        for spec in (spec for spec in study.specs if spec.api_key_env in keys.keys() & {KEY, JUDGE_KEY}):
             for url in spec.urls:
                 trust.for_this_process(str(spec.api_key_env), url)
 

@@ -41,7 +41,7 @@ def evaluate(settings: Evaluation) -> dict[Path, dict[str, Any]]:
     """The statistics of each file. A folder also gets plots."""
     source = settings.input_json_file_path
     folder = settings.output_dir_path or (source if source.is_dir() else source.parent)
-    files, stats = read_outputs([source]), {}
+    files, stats = read_outputs(source), {}
     for file, records in files.items():
         for record, item in zip(records, as_items(list(map(sample_of, records)), Template("")), strict=True):
             _add_scores(record, _scorer(record, item, settings.metrics), settings.extensive)

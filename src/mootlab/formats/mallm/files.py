@@ -6,11 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import ConfigDict
-
 from mootlab.errors import InputError
 from mootlab.formats.mallm.samples import Sample
-from mootlab.options import Options
+from mootlab.options import Shape
 from mootlab.tasks.files import read_rows
 
 log = logging.getLogger("mootlab")
@@ -26,11 +24,7 @@ CHALLENGES = {
 }
 
 
-class _Shape(Options):
-    model_config = ConfigDict(extra="ignore")
-
-
-class _Message(_Shape):
+class _Message(Shape):
     message_id: int
     turn: int
     message: str
@@ -38,22 +32,20 @@ class _Message(_Shape):
     memory_ids: list[int] = []
 
 
-class _Persona(_Shape):
+class _Persona(Shape):
     agentId: str
     persona: str
 
 
-class _Count(_Shape):
+class _Count(Shape):
     final_answer: str | None
 
 
-class _Vote(_Shape):
+class _Vote(Shape):
     alterations: dict[str, _Count]
 
 
-class _Output(_Shape):
-    """What we rely on in a record."""
-
+class _Output(Shape):
     exampleId: str
     input: list[str]
     references: list[str]
@@ -68,20 +60,19 @@ class _Output(_Shape):
     challengedAnswers: dict[str, str | dict[str, str | None] | None] | None = None
 
 
-def read_outputs(paths: Sequence[Path]) -> dict[Path, list[Record]]:
+def read_outputs(path: Path) -> dict[Path, list[Record]]:
     """The records of each file. In a folder, JSON files of other kinds are passed over."""
     found = {}
-    for path in paths:
-        for file in sorted(path.glob("*.json")) if path.is_dir() else [path]:
-            if file != path and file.stem.endswith(("-eval", "-stats")):
-                continue
-            rows = list(read_rows(file))
-            if file != path and not (rows and "finalAnswer" in rows[0][1]):
-                log.warning("%s holds no MALLM output, and is passed over.", file)
-            else:
-                found[file] = _distinct(file, rows)
+    for file in sorted(path.glob("*.json")) if path.is_dir() else [path]:
+        if file != path and file.stem.endswith(("-eval", "-stats")):
+            continue
+        rows = list(read_rows(file))
+        if file != path and not (rows and "finalAnswer" in rows[0][1]):
+            log.warning("%s holds no MALLM output, and is passed over.", file)
+        else:
+            found[file] = _distinct(file, rows)
     if not found:
-        raise InputError(f"There is no MALLM output in {', '.join(map(str, paths))}.")
+        raise InputError(f"There is no MALLM output in {path}.")
     return found
 
 

@@ -34,9 +34,8 @@ def save_plots(files: Mapping[Path, Sequence[Record]], stats: Mapping[Path, Mapp
             save(folder, files_of(name, _plot(samples.dropna(subset=field), field, label, draw, **options)))
     for key, rows in means.groupby("key"):
         name = re.sub(r"[^\w-]", "_", f"{key}_score")
-        save(
-            folder, files_of(name, _plot(rows, "score", f"{key} (mean ± SD over repeats)", sns.barplot, errorbar="sd"))
-        )
+        bars = _plot(rows, "score", f"{key} (mean ± SD over repeats)", sns.barplot, errorbar="sd")
+        save(folder, files_of(name, bars))
         save(folder, files_of(name, rows.groupby(["option", "dataset"]).score.agg(["mean", "std", "count"])))
 
 

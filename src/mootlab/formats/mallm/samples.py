@@ -96,9 +96,8 @@ def as_items(samples: Sequence[Sample], template: Template) -> list[Item]:
             if max(given, default="A") > LETTERS[len(question.choices) - 1]:
                 raise InputError(f"Sample {sample.example_id}: the reference {max(given)} is not among its options.")
         metadata = {key: value for key, value in (sample.metadata or {}).items() if key != "metric"}
-        return Item(
-            question, given if given or unanswerable else None, "", metadata | ({"metric": metric} if metric else {})
-        )
+        metadata |= {"metric": metric} if metric else {}
+        return Item(question, given if given or unanswerable else None, metadata=metadata)
 
     return list(map(item, samples))
 
