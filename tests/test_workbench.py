@@ -147,3 +147,9 @@ def test_a_plan_counts_calls_exactly_for_maths(study):
     given = study({"pear": {"method": "pear"}}, n=2)
     given["data"]["kind"] = "math"
     assert mootlab.plan(given).calls == 70
+
+
+def test_an_episode_that_drew_on_the_other_items_answers_can_be_forked(study):
+    result = mootlab.run(study({"chance": {"method": "random"}}, n=6))
+    forked = [mootlab.fork(result, number).original.episode["answer"] for number in result.episodes.episode]
+    assert forked == result.episodes.answer.tolist()

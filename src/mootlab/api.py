@@ -19,7 +19,7 @@ from mootlab.models.journal import FILE, Journal
 from mootlab.options import Registry
 from mootlab.storage import replacing, withdraw
 from mootlab.study import checks, local, sharded
-from mootlab.study.cells import Cell, axes_of, cells_of
+from mootlab.study.cells import Cell, answers_of, axes_of, cells_of
 from mootlab.study.matching import primaries_of
 from mootlab.study.passes import Work
 from mootlab.study.pulled import pulled_runs
@@ -187,7 +187,7 @@ def _checked(cell: Cell, items: Sequence[Item], whole: Study, offline: bool) -> 
         study = study.model_copy(update={"grader": whole.grader_model.model_dump(mode="json")})
     if not offline or study.trained_questions == "skip":
         items = checks.held_out(study, items)
-    return replace(cell, study=study, items=items, answers=[item.references[0] for item in items if item.references])
+    return replace(cell, study=study, items=items, answers=answers_of(items))
 
 
 def study_of(run: StoredRun) -> dict[str, Any]:

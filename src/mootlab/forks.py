@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from dataclasses import replace as changed
 from typing import Any
 
 import pandas as pd
@@ -13,6 +14,7 @@ from mootlab.analysis.kit.statistics import paired
 from mootlab.analysis.runs.result import Result
 from mootlab.api import perform, prepared, study_of
 from mootlab.errors import InputError, RunStopped, unknown
+from mootlab.study.cells import answers_of
 from mootlab.study.schema import Study
 from mootlab.study.tables import RETRY
 
@@ -56,9 +58,9 @@ def fork(
     for what, names in (("turn", [*dropped, *texts]), ("agent", swapped)):
         for name in set(names) - set(origin.turns[what]):
             raise InputError(unknown(what, name, origin.turns[what].unique()))
-    changed = origin.edited(replace=texts, drop=dropped)
-    changed["models"] = changed["models"] | swapped
-    rerun, episodes = origin.rerun({"original": origin.edited(drop=[]), "fork": changed})
+    forked = origin.edited(replace=texts, drop=dropped)
+    forked["models"] = forked["models"] | swapped
+    rerun, episodes = origin.rerun({"original": origin.edited(drop=[]), "fork": forked})
     return Fork(rerun, *(Transcript.of(rerun, int(episodes.episode[name])) for name in ("original", "fork")))
 
 
@@ -172,7 +174,8 @@ class _Origin:
         before, after = (Study.read(study, changes).specs for changes in ({}, servers))
         moved = {old.address: new.address for old, new in zip(before, after, strict=False)}
         with prepared(study, self._overrides, items, [self._result], offline, moved) as work:
-            rerun = perform(work)
+            [cell] = work.cells
+            rerun = perform(changed(work, cells=[changed(cell, answers=answers_of(every))]))
         if rerun.left_to_retry:
             raise RunStopped(f"The fork failed: {rerun.episodes.error.dropna().iloc[0]}")
         return rerun, rerun.episodes[rerun.episodes.item_id == row.item_id].set_index("condition")

@@ -56,9 +56,8 @@ def discussions(result: Result) -> pd.DataFrame:
     episodes, conditions = result.notes(), result.study["conditions"]
     episodes = episodes.reindex(columns=episodes.columns.union(["decided", "turns", "seconds"], sort=False))
     noted = {name for name in episodes.condition[episodes.decided.notna()] if "decision" in conditions[name]}
-    noted |= {
-        name for name, measure in result.measures.items() if "protocols" in measure.sections
-    }  # even if all failed
+    # A condition whose episodes all failed has noted nothing.
+    noted |= {name for name, measure in result.measures.items() if "protocols" in measure.sections}
     episodes = episodes[episodes.condition.isin(noted)]
     if episodes.empty:
         raise InputError("This run has no condition that ends with a decision protocol.")

@@ -13,7 +13,9 @@ app.add_typer(data, name="data")
 
 @data.command("list")
 def list_sets(
-    details: Annotated[bool, typer.Option("--details", help="Add source, licence, credit and a local copy's place.")] = False,
+    details: Annotated[
+        bool, typer.Option("--details", help="Add source, licence, credit and a local copy's place.")
+    ] = False,
 ) -> None:
     """List the names that a study's `data` can give."""
     from mootlab.methods import load_built_in

@@ -52,6 +52,10 @@ class Cell:
         return {key: value for key, value in facts.items() if value}
 
 
+def answers_of(items: Sequence[Item]) -> list[str]:
+    return [item.references[0] for item in items if item.references]
+
+
 def axes_of(study: Study) -> list[str]:
     """The columns that the study adds to its tables. A plain study has none."""
     axes = [key.rpartition(".")[2] for key in study.grid]

@@ -1,6 +1,7 @@
 """What a run of questions found, in sentences and small tables that a report can open with."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any, Self
 
 import pandas as pd
@@ -48,11 +49,11 @@ def scope(whole: Result, cell: Result) -> list[str]:
 class Finding(str):
     """A sentence on a comparison, which a report links to its episodes."""
 
-    row: dict[str, Any]
+    row: Callable[[], dict[str, Any]]
 
     def __new__(cls, comparison: Comparison) -> Self:
         finding = super().__new__(cls, repr(comparison))
-        finding.row = comparison.row()
+        finding.row = comparison.row
         return finding
 
 

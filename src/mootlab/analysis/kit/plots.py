@@ -17,18 +17,27 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from mootlab.analysis.kit.canvas import PLAIN_TEXT, WIDTH, axes_for, new_figure
 from mootlab.analysis.kit.frame import flat
+from mootlab.analysis.kit.labels import (
+    LONGEST_LABEL,
+    Percent,
+    add_legend,
+    as_heading,
+    is_percent,
+    label_axis,
+    label_costs,
+    legend_title,
+    levels_of,
+)
 from mootlab.analysis.kit.tables import estimates
 from mootlab.errors import InputError, unknown
 
-Percent = bool | Sequence[str]
 GREY, MARKERS, SCORE = "0.5", "osD^vP*X", ("score",)
 VERDICTS = {"better": 0, "worse": 3}  # places in the palette
-MOST_LABELS, LONGEST_LABEL = 40, 40
+MOST_LABELS = 40
 
 
 @mpl.rc_context(PLAIN_TEXT)
@@ -52,8 +61,8 @@ def dotplot(
     if table.empty:
         return axes_for(ax, 1)
     label = _joined(table, y)
-    lines, crowded = _levels(label), hue not in (None, "verdict", *names)
-    side_by_side = len(_levels(table[hue])) if hue and crowded else 1
+    lines, crowded = levels_of(label), hue not in (None, "verdict", *names)
+    side_by_side = len(levels_of(table[hue])) if hue and crowded else 1
     wrapped = [textwrap.fill(str(line), LONGEST_LABEL) for line in lines]
     ax = axes_for(ax, _height(len(lines), max(side_by_side, *(1.5 * (1 + text.count("\n")) for text in wrapped))))
     table, drawn = table.assign(_line=pd.Index(lines).get_indexer(label)), []
@@ -70,8 +79,8 @@ def dotplot(
         ax.axvline(0, color="0.9", linewidth=0.7, zorder=0)  # dots alone would magnify any gap between them
     ax.set_yticks(range(len(lines)), wrapped)
     ax.set_ylim(len(lines) - 0.5, -0.5)
-    _label(ax.xaxis, table, x, percent)
-    return _legend(ax, drawn, hue)
+    label_axis(ax.xaxis, table, x, percent)
+    return add_legend(ax, drawn, hue)
 
 
 @mpl.rc_context(PLAIN_TEXT)
@@ -101,9 +110,9 @@ def curveplot(
             ax.fill_between(rows[x], rows.low, rows.high, color=look["color"], alpha=0.15, linewidth=0)
     if pd.api.types.is_numeric_dtype(table[x]) and (table[x] % 1 == 0).all() and table[x].max() > 0:
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    ax.set_xlabel(_words(x))
-    _label(ax.yaxis, table, y, percent)
-    return _legend(ax, drawn, hue)
+    ax.set_xlabel(as_heading(x))
+    label_axis(ax.yaxis, table, y, percent)
+    return add_legend(ax, drawn, hue)
 
 
 @mpl.rc_context(PLAIN_TEXT)
@@ -149,9 +158,8 @@ def costplot(
         if "low" in rows:
             ax.vlines(rows[x], rows.low, rows.high, color=look["color"], linewidth=1.1)
         places = {*zip(np.log(rows[x].clip(lower=1e-12)) // 0.03, rows[y] // 0.01, strict=True)}
-        size = 8 + 4 * max(
-            (taken[place] for place in places), default=0
-        )  # points that coincide are drawn one around another
+        # Points that coincide are drawn one around another.
+        size = 8 + 4 * max((taken[place] for place in places), default=0)
         taken.update(places)
         drawn += ax.plot(rows[x], rows[y], linestyle="", markersize=size, fillstyle="none", mew=1.4, label=name, **look)
     if frontier:
@@ -162,9 +170,9 @@ def costplot(
     costs = pd.concat([table[x], curve.get(x, table[x])])
     if len(costs := costs[costs > 0]) and costs.max() > 4 * costs.min():
         ax.set_xscale("log")
-    _label_costs(ax, x)
-    _label(ax.yaxis, table, y, True)
-    return _legend(ax, drawn, hue)
+    label_costs(ax, x)
+    label_axis(ax.yaxis, table, y, True)
+    return add_legend(ax, drawn, hue)
 
 
 @mpl.rc_context(PLAIN_TEXT)
@@ -187,15 +195,17 @@ def heatmap(
     if table.empty or table[value].isna().all():
         return axes_for(ax, 1)
     _require_one_data_set(table, [x, y])
-    cells = table.pivot_table(value, y, x).reindex(index=_levels(table[y]), columns=_levels(table[x])).dropna(how="all")
-    ax, shares = axes_for(ax, 0.6 + _height(len(cells), 3)), _is_percent(table, value, percent)
+    cells = (
+        table.pivot_table(value, y, x).reindex(index=levels_of(table[y]), columns=levels_of(table[x])).dropna(how="all")
+    )
+    ax, shares = axes_for(ax, 0.6 + _height(len(cells), 3)), is_percent(table, value, percent)
     numbered, named = cells.shape[1] <= 12, cells.shape[1] <= MOST_LABELS
     scale = {"center": 0} if value == "difference" else {"vmin": 0, "vmax": 1} if shares else {}
     shades = palette or ("vlag_r" if value == "difference" else sns.light_palette(sns.color_palette()[0], as_cmap=True))
     text = {"annot": numbered, "fmt": ".0%" if shares else ".3g", "xticklabels": named, "yticklabels": True}
     bar = {"cbar": not numbered, "cbar_kws": {"format": PercentFormatter(1) if shares else None}}
     sns.heatmap(cells.astype(float), cmap=shades, linewidths=0.5 * named, ax=ax, **scale, **text, **bar)
-    ax.set(xlabel=_words(x), ylabel="" if y == "condition" else _words(y))
+    ax.set(xlabel=as_heading(x), ylabel="" if y == "condition" else as_heading(y))
     ax.set_yticks(ax.get_yticks(), [textwrap.fill(str(name), LONGEST_LABEL) for name in cells.index], rotation=0)
     return ax
 
@@ -224,11 +234,11 @@ def panels(
     _checked(table, col)
     dots, hue, y = plot is dotplot, options.get("hue", "condition"), options.get("y", "condition")
     shared = [name for name in (hue, y if dots else None) if isinstance(name, str) and name in table]
-    table = table.assign(**{name: pd.Categorical(table[name], _levels(table[name])) for name in shared})
-    values = _levels(table[col])
+    table = table.assign(**{name: pd.Categorical(table[name], levels_of(table[name])) for name in shared})
+    values = levels_of(table[col])
     columns = min(4 if dots else 3, len(values))
     rows, lines = math.ceil(len(values) / columns), len(table[y].drop_duplicates()) if dots else 0
-    crowd = len(_levels(table[hue])) if "hue" in options and hue else 1
+    crowd = len(levels_of(table[hue])) if "hue" in options and hue else 1
     wraps = dots and _joined(table, y).astype(str).str.len().max() > LONGEST_LABEL
     height = _height(lines, max(crowd, 4 * wraps)) + 0.5 if dots else 3
     figure = new_figure(rows * height, max(WIDTH, 2.2 * columns) + 1.5 * wraps)
@@ -248,7 +258,7 @@ def panels(
         ax.tick_params(axis="x", labelbottom=True)
     if keys:
         across = max(1, min(len(keys), 110 // (6 + max(map(len, keys)))))
-        figure.legend(keys.values(), keys, loc="outside lower center", ncols=across, title=_legend_title(hue))
+        figure.legend(keys.values(), keys, loc="outside lower center", ncols=across, title=legend_title(hue))
         figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(keys) / across))
     return figure
 
@@ -266,19 +276,6 @@ def _require_one_data_set(table: pd.DataFrame, shown: Sequence[str]) -> None:
     """Of a summary. Raw rows are averaged, as the plot's own description says."""
     if "low" in table and "dataset" in table and "dataset" not in shown and table.dataset.nunique() > 1:
         raise InputError('This would mix several data sets. Choose one, or use `panels(PLOT, table, "dataset", ...)`.')
-
-
-def _label_costs(ax: Axes, unit: str) -> None:
-    inches = 0.7 * ax.get_position().width * ax.figure.get_figwidth()
-    if ax.get_xscale() == "log":
-        decade = inches / np.ptp(np.log10(ax.get_xlim()))
-        steps = (1, 2, 5) if decade > 1.3 else (1, 3) if decade > 0.7 else (1,)
-        ax.xaxis.set(major_locator=LogLocator(subs=steps), minor_formatter=NullFormatter())
-    else:
-        ax.xaxis.set_major_locator(MaxNLocator(max(3, int(1.8 * inches))))
-    scale = 1000 if unit == "money" else 1
-    ax.xaxis.set_major_formatter(lambda at, _: f"{scale * at:,.0f}" if scale * at >= 100 else f"{scale * at:.3g}")
-    ax.set_xlabel(f"{_words(unit)} per {'1,000 questions' if unit == 'money' else 'question'}")
 
 
 def _one_row_each(table: pd.DataFrame, value: str, places: list[str | None]) -> tuple[pd.DataFrame, str]:
@@ -313,10 +310,6 @@ def _joined(table: pd.DataFrame, names: str | Sequence[str]) -> pd.Series:
     )
 
 
-def _levels(column: pd.Series) -> list[Any]:
-    return list(column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column.dropna().unique())
-
-
 def _height(lines: int, side_by_side: float) -> float:
     return max(1.8, 0.9 + lines * max(0.28, 0.1 * side_by_side + 0.08))
 
@@ -328,7 +321,7 @@ def _by_hue(
     if hue is None:
         yield None, table, {"color": sns.color_palette(palette)[0], "marker": "o"}
         return
-    levels = _levels((table if ordered_as is None else ordered_as)[hue])
+    levels = levels_of((table if ordered_as is None else ordered_as)[hue])
     chosen = palette if isinstance(palette, dict) else {}
     colours = sns.color_palette(None if chosen else palette, max(len(levels), 4 * (hue == "verdict")))
     for place, level in enumerate(levels):
@@ -337,42 +330,3 @@ def _by_hue(
             neutral = "black" if level == "same" else GREY
             look = {"color": colours[VERDICTS[level]] if level in VERDICTS else neutral, "marker": "o"}
         yield str(level), table[table[hue] == level], look | {"color": chosen.get(level, look["color"])}
-
-
-def _measure(table: pd.DataFrame, column: str) -> list[str]:
-    if "measure" in table and column in ("estimate", "difference", "rate"):
-        return _levels(table.measure.astype(str))
-    return ["score" if column == "difference" else column]
-
-
-def _is_percent(table: pd.DataFrame, column: str, percent: Percent) -> bool:
-    return percent if isinstance(percent, bool) else set(_measure(table, column)) <= set(percent)
-
-
-def _label(axis: Any, table: pd.DataFrame, column: str, percent: Percent) -> None:
-    measures, shares = _measure(table, column), _is_percent(table, column, percent)
-    name = measures[0] if len(measures) == 1 else column
-    if column == "difference":
-        name = f"difference{f' in {name}' * (len(measures) == 1)}{' (points)' * shares}"
-    if shares:
-        points = column == "difference"
-        axis.set_major_formatter(lambda value, _: f"{np.round(100 * value, 6) + 0:g}{'' if points else '%'}")
-    axis.set_label_text(_words(name))
-
-
-def _words(name: str) -> str:
-    return (name[:1].upper() + name[1:]).replace("_", " ")
-
-
-def _legend_title(hue: str | None) -> str | None:
-    return None if hue in (None, "condition", "verdict") else _words(str(hue))
-
-
-def _legend(ax: Axes, drawn: list[Any], hue: str | None) -> Axes:
-    """The labels are given outright, since matplotlib would leave out a name that starts with "_"."""
-    if hue and drawn:
-        labels = [textwrap.fill(each.get_label(), LONGEST_LABEL - 8) for each in drawn]
-        legend = ax.legend(drawn, labels, loc="upper left", bbox_to_anchor=(1, 1), title=_legend_title(hue))
-        for key in (key for key in legend.legend_handles if isinstance(key, Line2D)):
-            key.set_markersize(min(8, key.get_markersize()))
-    return ax

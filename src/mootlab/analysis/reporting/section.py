@@ -158,8 +158,7 @@ class Section:
             raise InputError(f"A {type(part).__name__} cannot be kept. Keep axes, a figure, a data frame or sentences.")
         about: list[Any] = [(each, getattr(each, "row", None)) for each in sentences if each]
         return [
-            {"text": str(each), "finding": finding}
-            | ({"link": self._link(row() if callable(row) else row, result)} if row and result else {})
+            {"text": str(each), "finding": finding} | ({"link": self._link(row(), result)} if row and result else {})
             for each, row in about
         ]
 
