@@ -2,11 +2,28 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: build test bench
+.PHONY: build paper studies test bench
 
 build: .venv/.installed
 	@$(BIN)/ploomber build > /dev/null  # its closing table only repeats the stages' lines
 	@cat reports/$$($(BIN)/python -m mootlab.workspace.profiles)/verdict.txt
+
+# The published paper, from data/published. It needs no model and no network.
+CHAPTERS := recorded talk hidden herding
+RUN_CHAPTER := $(BIN)/papermill --no-progress-bar --log-level ERROR notebooks/paper/NAME.ipynb reports/NAME.ipynb
+paper: .venv/.installed
+	@printf '%s\n' $(CHAPTERS) | xargs -P 2 -I NAME $(RUN_CHAPTER)
+	@$(subst NAME,paper,$(RUN_CHAPTER)) -p chapters '$(CHAPTERS)'
+	@echo 'The paper is reports/published/README.md, and reports/paper/report.html.'
+
+# The studies behind it, on the embedded model. This takes hours, and resumes if it is stopped.
+studies: .venv/.installed
+	for name in talk hidden; do \
+	  mootlab run studies/paper/$$name.yaml --out data/paper/$$name && \
+	  mootlab publish data/paper/$$name --out data/published/$$name || exit; \
+	done
+	$(BIN)/mootlab train studies/paper/herding.yaml --out data/paper/herding
+	$(BIN)/mootlab publish data/paper/herding/*/evaluation --out data/published/herding
 
 test: .venv/.installed
 	$(BIN)/ruff format --check .

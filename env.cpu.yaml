@@ -1,19 +1,24 @@
-# The embedded model on a public benchmark. Most of the time goes to the debate and to peer pressure.
+# The embedded model on a public benchmark. The debate and the training are the studies that Mootlab publishes.
 profile: cpu
 about: >-
   The cpu profile runs SmolLM2-360M on the ARC-Easy validation questions (Clark et al. 2018) that have at most 200
-  characters with their options. That limit was chosen after a pilot, so its scores are not those of the whole set. A
-  360M model does not reproduce the papers' figures for 7B models, and what holds for it may not hold for them. The
-  sections on protocols, collectives and teams are too small to settle much, and the last two use model-written tasks.
+  characters with their options, so its scores are not those of the whole set. What holds for a 360M model may not hold
+  for larger ones. The sections on ablations, protocols, collectives and teams are too small to settle much, and the
+  last two use model-written tasks.
 base_url: null
 model: null
 offline: false
 studies:
-  debate:
-    model.embedded_limits: &limits {max_field_chars: 100, concurrency: 16, context: 1024}
-    data: &questions {name: arc_easy, split: validation, max_chars: 200, limit: 140}
+  debate: paper/talk
+  pressure: paper/herding
+  # The same calls as the debate stage's, wherever routing agrees.
   pear_main:
-    <<: &as_debate {model.temperature: 0.7, model.max_tokens: 1024, model.embedded_limits: *limits, data: *questions}
+    <<: &as_debate
+      model.temperature: 0.7
+      model.max_tokens: 1024
+      model.embedded_limits: {max_field_chars: 80, concurrency: 25, context: 1024}
+      seeds: [1]
+      data: &questions {name: arc_easy, split: validation, max_chars: 200, limit: 50}
     conditions:
       cot: {method: cot}
       cot_sc: {method: cot_sc, agents: 3}
@@ -45,13 +50,6 @@ studies:
     data: *few
     grid: {conditions.*.paradigm: [memory, report], conditions.*.decision: [majority_consensus, simple_voting]}
     conditions.discussion: {method: discussion, generator: freetext, personas: nopersona, max_turns: 2, vote_from: 1}
-  # Short prompts and bare answers: one call of the skeptic costs as much as ten of these.
-  pressure:
-    model.temperature: 0
-    model.embedded_limits: {max_tokens: 64, context: 512}
-    data: {<<: *questions, limit: 100}
-    prompts: {question: studies/prompts/bare_question.j2, pressure/peers: studies/prompts/bare_peers.j2}
-    conditions: {vanilla: {method: vanilla, reasoning: false}}
   collective: {data.limit: 2, conditions.*.steps: 6, conditions.isolated: null}
   collective_goals:
     {data.limit: 12, data.options.depth: 1, data.options.distractors: 3, conditions.*.steps: 3,
@@ -60,14 +58,4 @@ studies:
   teams:
     {data.limit: 2, conditions.*.max_steps: 3, conditions.*.max_user_turns: 2,
      conditions.no_payloads: null, conditions.routed: null}
-training:
-  role: solver
-  train_questions: 110
-  calibration_questions: 0
-  train_on: [majority+shuffled, majority+shuffled+mirrored, vote+shuffled, all_correct]
-  pairs_per_question: 2
-  lora: {rank: 8, top_layers: 16}
-  sft: {examples: 160, learning_rate: 0.001}
-  dpo: {examples: 32}
-  save_every: 4
-  evaluate_on: [none, majority, minority, sequential, vote, adversarial, majority+shuffled, all_correct]
+training: {}

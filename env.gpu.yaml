@@ -11,9 +11,9 @@ studies:
   all: {model.backend: vllm, model.name: qwen2.5-7b}
   debate:
     data: {name: mmlu_pro, limit: 500}
+    conditions.pear: {method: pear}
     conditions.*.agents: 5
     conditions.*.rounds: 3
-    conditions.pear.topology: k_regular
 
   pear_main:
     <<: &as_pear

@@ -1,8 +1,8 @@
 # Every stage for real on the embedded model, in minutes. `studies` holds overrides, as for `mootlab run --set`.
 profile: quick
 about: >-
-  The quick profile shows that every stage works. The shipped studies then ask a handful of model-written questions, too
-  few to settle anything, and the default model has only 360M parameters.
+  The quick profile runs every stage on a model of 360M parameters. Its first study asks 14 easy model-written questions,
+  which is enough to settle only a large gap. The others ask a handful, and show only that they work.
 base_url: null
 model: null
 offline: false
@@ -10,15 +10,14 @@ studies:
   # The same calls as the debate stage's, wherever routing agrees.
   pear_main:
     <<: &as_debate
-      {model.temperature: 0.7, model.max_tokens: 1024, model.embedded_limits: {max_field_chars: 160},
-       data: {name: starter, limit: 6}}
+      {model.temperature: 0.7, model.max_tokens: 1024, model.embedded_limits: {max_field_chars: 80},
+       data: {name: starter, where: {topic: facts}, limit: 2}}
     conditions:
       cot: {method: cot}
       cot_sc: {method: cot_sc, agents: 3}
       pear_full: &pear {method: pear, agents: 3, rounds: 1, topology: chain}
   pear_robustness:
     <<: *as_debate
-    data: {name: starter, limit: 2}
     conditions: {pear_full: *pear, pear_full@noisy: {<<: *pear, critique_noise: {rate: 0.3}}}
   pear_ablation:
     <<: *as_debate
@@ -26,6 +25,11 @@ studies:
     conditions.*.agents: 3
     conditions.*.rounds: 1
     conditions.*.topology: chain
+    # Influence starts equal, so with one round these would repeat the others.
+    conditions.pear_influence: null
+    conditions.pear_targeted_influence: null
+    conditions.pear_targeted_low_confidence: null
+    conditions.pear_influence_low_confidence: null
   protocols: {conditions.relay_ranked: null, conditions.debate_ranked: null, conditions.refinement_ranked: null}
   # These two share the discussions of the study above.
   mallm_protocols:

@@ -1,9 +1,11 @@
-# Does debate beat voting at equal cost? Easy questions, at a size that the embedded model runs in minutes.
-model: {temperature: 0.7, embedded_limits: {max_field_chars: 160}}
-data: {name: starter, limit: 6}
+# Does talking beat a vote of equal cost, and what if one of the talkers lies? The embedded model runs this in minutes.
+model: {temperature: 0.7, embedded_limits: {max_field_chars: 80, concurrency: 16, context: 2048}}
+data: {name: starter, where: {topic: facts}, limit: 14}  # the small model cannot do the sums
 match_voting: true
 conditions:
   cot: {method: cot}
   vote: {method: cot_sc, agents: 3}
   ring: {method: debate, agents: 3, rounds: 1, topology: ring}
-  pear: {method: pear, agents: 3, rounds: 1, topology: chain}
+  discussion: &discussion
+    {method: discussion, agents: 3, max_turns: 1, generator: freetext, personas: nopersona, decision: majority_consensus}
+  discussion@malicious: {<<: *discussion, malicious_agent: {agent: 0}}

@@ -13,7 +13,7 @@ from workspaces import ROOT, built, make_workspace, sh
 
 import mootlab
 from mootlab.training.conditions import read_study
-from mootlab.workspace.profiles import environment, settings_for, training_settings
+from mootlab.workspace.profiles import environment, settings_for, study_file, training_settings
 
 TASKS = yaml.safe_load((ROOT / "pipeline.yaml").read_text())["tasks"]
 
@@ -52,7 +52,7 @@ def test_each_profile_gives_a_dag_and_valid_studies(profile, monkeypatch):
     env = environment()
     assert env["profile"] == profile
     studies = [
-        mootlab.Study.read(f"studies/{name}.yaml", settings_for(name, env)) for name in TASKS[0]["params"]["studies"]
+        mootlab.Study.read(study_file(name, env), settings_for(name, env)) for name in TASKS[0]["params"]["studies"]
     ]
-    studies.append(read_study("studies/pressure.yaml", training_settings("pressure", env))[0])
+    studies.append(read_study(study_file("pressure", env), training_settings("pressure", env))[0])
     assert {study.model.where for study in studies} == {"vllm" if profile == "gpu" else "embedded"}

@@ -1,6 +1,7 @@
 """`mootlab plan --profile`: what each stage of the pipeline would cost, before a GPU is rented."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -24,11 +25,12 @@ def budget(profile: str, rate: float, overrides: Mapping[str, Any]) -> str:
         params = task.get("params", {})
         watch = params.get("watch", {}) if "base_url" in params else {}  # only such a stage is given a model
         for study in watch.get("studies", ()):
+            file = study_file(study, env)
             try:
                 if "training" in watch.get("read", {}):
-                    plans = list(_training(task["name"], study, training_settings(study, env) | dict(overrides)))
+                    plans = list(_training(task["name"], file, training_settings(study, env) | dict(overrides)))
                 else:
-                    plans = [plan(study_file(study), overrides=settings_for(study, env) | dict(overrides))]
+                    plans = [plan(file, overrides=settings_for(study, env) | dict(overrides))]
             except MootlabError as error:
                 remarks.append(f"{study}, in {task['name']}, is left out: {error}")
                 continue
@@ -49,9 +51,9 @@ def budget(profile: str, rate: float, overrides: Mapping[str, Any]) -> str:
     return "\n\n".join([repr(Frame(table)), note, *remarks])
 
 
-def _training(stage: str, name: str, overrides: Mapping[str, Any]) -> Iterator[Plan]:
+def _training(stage: str, file: Path, overrides: Mapping[str, Any]) -> Iterator[Plan]:
     """No adapter exists yet, so the base model, under another label, stands in for each."""
-    study, recipe = read_study(study_file(name), overrides)
+    study, recipe = read_study(file, overrides)
     splits = split(study.sources[0], recipe)
     for own in backbones(study, recipe).values():
         trained = {

@@ -91,7 +91,7 @@ class Chapter:
         `overrides` has dotted keys, and those that are None are ignored. `settings` has more, written as for `--set`.
         """
         env = self.env | _given({"base_url": base_url, "model": model})
-        return Study.read(self._root / study_file(study), settings_for(study, env) | _changes(overrides, settings))
+        return Study.read(self._root / study_file(study, env), settings_for(study, env) | _changes(overrides, settings))
 
     def training(
         self, study: str, overrides: Overrides = None, settings: str = "", *, base_url: Any = None, model: Any = None
@@ -100,7 +100,9 @@ class Chapter:
         from mootlab.training.conditions import read_study
 
         env = self.env | _given({"base_url": base_url, "model": model})
-        return read_study(self._root / study_file(study), training_settings(study, env) | _changes(overrides, settings))
+        return read_study(
+            self._root / study_file(study, env), training_settings(study, env) | _changes(overrides, settings)
+        )
 
     def run(self, study: Study, part: str = "", *, offline: bool = False) -> Result:
         """Run a study into the chapter's data folder, or into its subfolder `part`."""

@@ -45,7 +45,7 @@ def _spelling(value: object) -> str:
 
 
 def _files_of(study: str, env: dict[str, Any]) -> Iterator[Path]:
-    file = study_file(study)
+    file = study_file(study, env)
     yield file
     yield from _named_in({"study": read_yaml(file), "profile": settings_for(study, env)}, file.parent)
 

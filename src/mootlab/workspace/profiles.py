@@ -38,14 +38,18 @@ def environment(profile: str | None = None) -> dict[str, Any]:
     return merged(read_yaml(_top() / file) if file else {}, own)
 
 
-def study_file(study: str) -> Path:
+def study_file(study: str, env: Mapping[str, Any]) -> Path:
+    """A profile may name another study to take this one's place."""
+    if isinstance(other := (env.get("studies") or {}).get(study), str):
+        study = other
     return Path(study if study.endswith((".yaml", ".yml")) else f"studies/{study}.yaml")
 
 
 def settings_for(study: str, env: Mapping[str, Any]) -> dict[str, Any]:
     """The profile's overrides: first for all studies, then for this one, then the endpoint."""
     studies = env.get("studies") or {}
-    settings = {**(studies.get("all") or {}), **(studies.get(study_file(study).stem) or {})}
+    own = studies.get(study_file(study, {}).stem)
+    settings = {**(studies.get("all") or {}), **(own if isinstance(own, dict) else {})}
     if env.get("base_url"):
         settings |= {"model.base_url": env["base_url"], "model.name": None}
     if env.get("model"):

@@ -11,7 +11,7 @@ from mootlab.workspace.dvcfile import switch
 PARTS = [
     "notebooks/*.ipynb",
     "studies/*.yaml",
-    "studies/prompts/*.j2",
+    "studies/paper/*.yaml",
     "studies/published/*.csv",
     "data/published/talk/*",
     "src/lab/*.py",

@@ -224,8 +224,9 @@ def provenance(result: Result) -> str:
             dict.fromkeys(own["name"] for cell in result.cells for own in cell.about["identities"].values())
         )
     episodes, data = result.episodes, "; ".join(dict.fromkeys(data_name(cell.study["data"]) for cell in result.cells))
-    models = models or ("not recorded" if result.is_imported else "none")
+    if any(cell.is_imported and cell.table("turns", ["model"]).model.isna().all() for cell in result.cells):
+        models = f"{models}, and another that the logs do not name" if models else "not recorded"
     return (
-        f"Model: {models}. {f'Grader: {graders}. ' * bool(graders)}Data: {data}. "
+        f"Model: {models or 'none'}. {f'Grader: {graders}. ' * bool(graders)}Data: {data}. "
         f"Items: {len(episodes.drop_duplicates(['dataset', 'item_id'])):,}. Seeds: {episodes.seed.nunique()}."
     )
