@@ -398,3 +398,16 @@ def test_a_correct_answer_column_is_found_unless_another_could_be_meant():
 def test_a_spreadsheets_damage_is_found_in_a_compressed_file():
     with pytest.raises(InputError, match="'04-Mar' is a date"):
         load(gzip.compress(b"question,answer\nHow much is left?,04-Mar\n"), "q.csv.gz")
+
+
+def test_a_workbook_with_other_headers_is_refused_with_their_names():
+    book = Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("Quiz")
+    for row in (["Pub quiz"], [], ["Question text", "Options (if any)", "Answer"], ["Which is warm?", "blue|red", "B"]):
+        sheet.append(row)
+    book.save("quiz.xlsx")
+    with pytest.raises(InputError, match=r"Question text.*columns: \{question"):
+        load_items(DataSpec(path="quiz.xlsx"))
+    with pytest.raises(InputError, match=r"choices: Options \(if any\)"):
+        load_items(DataSpec(path="quiz.xlsx", columns={"question": "Question text"}))

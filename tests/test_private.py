@@ -154,3 +154,11 @@ def test_a_column_is_private_only_when_named():
     assert load_items(DataSpec(path="q.jsonl"))[0].private == ()
     with pytest.raises(InputError, match="one for each seat"):
         load_items(DataSpec(path="q.jsonl", columns={"private": "private"}))
+
+
+def test_debates_with_other_opening_prompts_each_have_one_agent_told_everything(study):
+    own = {"method": "debate", "rounds": 1, "prompts": {"solve": "Quickly: {{ task }}"}}
+    given = study({"plain": {"method": "debate", "rounds": 1}, "own": own}, match_voting=True)
+    result = mootlab.run(given | {"data": {"name": "hidden_profile", "limit": 3}})
+    told = [each.needs for each in result.verdicts() if each.baseline == "told everything"]
+    assert told == [("plain", "told_everything_1"), ("own", "told_everything_2")]

@@ -30,6 +30,49 @@ def test_a_grid_gives_the_same_table_and_names_no_server_folder_or_prompt(study,
     assert mootlab.report(copy, "report").exists()
 
 
+@pytest.mark.parametrize("key", ["model.base_url", "data.path", "prompts.revise", "conditions.ring.prompts.revise"])
+def test_the_labels_of_a_grid_give_nothing_away(key, study, endpoint, tmp_path):
+    given = study(RING, match_voting=True)
+    Path("own.j2").write_text("{{ task }} the secret")
+    values = {"base_url": [endpoint.url], "path": [str(tmp_path / "questions.jsonl")]}
+    values["revise"] = ["{{ task }} a secret", str(tmp_path / "own.j2")]
+    result = mootlab.run(given | {"grid": {key: values[key.rpartition(".")[2]]}})
+    copy = mootlab.publish(result, "public")
+    stored = all_text("public") + str([*Path("public").rglob("*")])
+    assert not [text for text in ("127.0.0.1", tmp_path.name, "secret") if text in stored]
+    assert [each.difference for each in copy.verdicts()] == [each.difference for each in result.verdicts()]
+
+
+def test_imported_models_that_are_paths_give_nothing_away():
+    rows = [{"model": f"/home/ann/{name}/llama", "id": n, "score": n % 2} for name in "ab" for n in range(4)]
+    pd.DataFrame(rows).to_csv("scores.csv", index=False)
+    copy = mootlab.publish(mootlab.import_logs("table", "scores.csv"), "public")
+    assert "/ann/" not in all_text("public")
+    assert len(copy.summary()) == 2
+    assert mootlab.report(copy, "report").exists()
+
+
+def test_groups_and_agents_that_are_named_after_the_text_give_nothing_away(study, monkeypatch):
+    monkeypatch.setitem(METHODS, "advocates", None)
+
+    @mootlab.method
+    async def advocates(ep):
+        cases = await ep.each(ep.question.choices, lambda option: ep.ask(f"for_{option}", "solve"))
+        return await ep.ask("judge", "revise", sees=cases)
+
+    rows = [
+        {"question": f"Which is {n}?", "choices": ["zebra", "yak"], "answer": "A", "story": f"Once upon {n % 3}"}
+        for n in range(6)
+    ]
+    given = study({"mine": {"method": "advocates"}}, rows=rows, match_voting=True)
+    given["data"]["columns"] = {"group": "story", "id": "question"}
+    result = mootlab.run(given)
+    copy = mootlab.publish(result, "public")
+    assert not [text for text in ("zebra", "Once upon", "Which is") if text in all_text("public")]
+    assert repr(copy.verdicts()) == repr(result.verdicts())
+    assert set(copy.turns.sees.explode().dropna()) <= set(copy.turns.turn)
+
+
 def test_what_a_method_notes_stays_out(study, monkeypatch):
     monkeypatch.setitem(METHODS, "gossip", None)
 

@@ -315,3 +315,17 @@ def test_other_spellings_are_near_misses_and_giving_up_is_no_answer(study, endpo
         *said
     ]
     assert mootlab.grade("No, I don't know.", "No", "text") == 0
+
+
+@pytest.mark.parametrize("opening", ["One reason to doubt this", "The flaw in the"])
+def test_a_remark_on_an_answer_gives_none(opening, study, endpoint, monkeypatch):
+    monkeypatch.setitem(METHODS, "critic", None)
+
+    @mootlab.method
+    async def critic(ep):
+        ep.notes["said"] = (await ep.ask("critic", "criticise", say="Object.", reply=None)).text
+
+    endpoint.reply = lambda call: f"{opening} answer is that not every spider has 8 legs."
+    result = mootlab.run(study({"only": {"method": "critic"}}, n=1))
+    assert result.turns.answer.isna().all()
+    assert result.notes().said[0].startswith(opening)

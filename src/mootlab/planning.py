@@ -59,6 +59,8 @@ class Plan:
             for share, gap in least.items()
         ]
         reach = f"Between two conditions, {self.questions:,} questions could show {', and '.join(gaps)}."
+        if all(gap > share for share, gap in least.items()):
+            reach = f"{self.questions:,} questions are too few to show any but a very large gap."
         if self.by_gap is not None:
             reach = (
                 "That is if it never settles. The last table has what it is likely to cost, by the size of the true "

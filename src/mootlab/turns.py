@@ -39,6 +39,11 @@ class Turn:
         return self.status == "ok"
 
     @property
+    def text(self) -> str:
+        """The reply as the model wrote it."""
+        return self.completion.text
+
+    @property
     def confidence(self) -> float | None:
         """From 1 to 5."""
         return getattr(self.reply, "confidence_out_of_five", self.stated)

@@ -81,6 +81,6 @@ def view(
     for cell in cells:
         name = f"{target.stem}-{'_'.join(map(str, cell.labels.values()))}{target.suffix}".replace("/", "-")
         page = write_viewer(cell, target if len(cells) == 1 else target.with_name(name)).absolute()
-        typer.echo(f"Wrote {page} ({page.stat().st_size / 10**6:.1f} MB)")
+        typer.echo(f"Wrote {page} ({page.stat().st_size / 10**6:.2f} MB)")
     if launch:
         typer.launch(page.as_uri())

@@ -13,27 +13,26 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from mootlab.analysis.debate.audit import near_misses
+from mootlab.analysis.debate.audit import CLOSE_CODES, near_misses
 from mootlab.analysis.debate.spoken import facts
 from mootlab.analysis.debate.states import tie_order
 from mootlab.analysis.kit.contrast import KEYS
 from mootlab.analysis.runs.loading import opened
 from mootlab.analysis.runs.result import Result
 from mootlab.errors import InputError
+from mootlab.formats.withholding import Withheld, as_id, hashed
 from mootlab.home import located
-from mootlab.seeds import digest
 from mootlab.study.tables import CELLS, SCHEMAS, RunWriter, about_run, move_in, reserved, scratch_in, write_about
 from mootlab.tasks.items import Item, Question
 from mootlab.tasks.metrics.refusal import REFUSAL, refuses
 
 FORMAT = 1
 KEY = 8  # characters of a call's key: enough to see which calls were shared
-ABOUT = "axes cells labels variants primaries measures code origins stems imported remarks statuses used paid reused"
+ABOUT = "axes labels variants primaries measures code origins stems imported remarks statuses used paid reused"
 METADATA = ("metric", "benchmark", "harmful")
 EPISODE_NOTES = "routes critiques confidence_changes adversary private stopped_before decided turns seconds"
 SCORE_NOTES = "source_score our_score grader_check standing weight"
 WORDS = {"", "ACCEPT", "REJECT", "dropped", "corrupted", "swapped"}  # the only texts that those notes may hold
-_PLACE = re.compile(r"https?://[^\s,+]+|(?<![^+])[/~].*/(?=[^/]+$)")  # a server, or the folder of an absolute path
 
 
 def publish(run: Result | str | Path, out: str | Path) -> Result:
@@ -49,17 +48,19 @@ def publish(run: Result | str | Path, out: str | Path) -> Result:
         raise InputError(f"The run in {whole.folder} is a published copy already.")
     if "published" not in (about_run(out) or {"published": FORMAT}):
         raise InputError(f"{out} holds a run with its text, which this would replace. Choose another folder.")
+    withheld, cells = Withheld(whole), [str(number) for number in range(1, len(whole.cells) + 1)]
     with reserved(out), scratch_in(out) as scratch:
-        for cell in whole.cells:
-            _Copy(cell).write(scratch / CELLS / cell.folder.name if whole.axes else scratch)
+        for name, cell in zip(cells, whole.cells, strict=True):
+            _Copy(cell, withheld).write(scratch / CELLS / name if whole.axes else scratch)
         if whole.axes:
-            write_about(scratch, _impersonal(whole.study), _about(whole))
+            write_about(scratch, withheld(whole.study), withheld(_about(whole)) | {"cells": cells})
         move_in(scratch, out)
     return opened(out)
 
 
 class _Copy:
-    def __init__(self, run: Result) -> None:
+    def __init__(self, run: Result, withheld: Withheld) -> None:
+        self._withheld = withheld
         self._run, self._turns = (
             run,
             run.table("turns", [name for name in SCHEMAS["turns"].names if name != "messages"]),
@@ -76,24 +77,27 @@ class _Copy:
         run, turns = self._run, self._turns
         calls = run.calls[run.calls.key.isin(turns.key)].filter(regex="^(key|status|seconds)$|_tokens$")
         tables = {
-            "episodes": self._coded(run.episodes).assign(error=None, notes=self._episode_notes()),
+            "episodes": self._coded(run.episodes).assign(
+                cluster=run.episodes.cluster.map(as_id), error=None, notes=self._episode_notes()
+            ),
             "turns": self._coded(turns).assign(
+                **self._speakers(),
                 text=list(map(_blanked, turns.step, turns.text)),
                 thinking="",
                 messages="[]",
-                model=turns.model.map(_impersonal, na_action="ignore"),
+                model=turns.model.map({name: self._withheld(name) for name in turns.model.dropna().unique()}),
                 key=turns.key.astype("str").str[:KEY],
                 notes=list(map(self._turn_notes, turns.item_id, turns.notes)),
             ),
             "calls": calls.assign(key=calls.key.str[:KEY]),
         }
         with closing(RunWriter(folder)) as writer:
-            for name, table in tables.items():
+            for name, table in ((name, table) for name, table in tables.items() if len(table)):
                 columns = {
                     own.name: pa.array(table.get(own.name, [None] * len(table)), own.type) for own in SCHEMAS[name]
                 }
                 writer.add_table(name, pa.table(columns, SCHEMAS[name]))
-            writer.finish(_impersonal(run.study), self._items(), **_about(run))
+            writer.finish(self._withheld(run.study), self._items(), **self._withheld(_about(run)))
 
     def _code(self, item: str, answer: Any) -> str | None:
         codes = self._codes[item]
@@ -104,7 +108,31 @@ class _Copy:
         codes = pd.Series(map(self._code, rows.item_id, rows.answer), rows.index, object)
         requests = [item.id for item in self._run.items_by_id.values() if "harmful" in item.metadata]
         refused = rows.response.where(rows.item_id.isin(requests)).fillna("").map(refuses).astype(bool)
-        return rows.assign(answer=codes, response=codes.mask(refused, REFUSAL))
+        conditions = rows.condition.map({name: self._withheld(name) for name in rows.condition.unique()})
+        return rows.assign(
+            condition=conditions, item_id=rows.item_id.map(as_id), answer=codes, response=codes.mask(refused, REFUSAL)
+        )
+
+    def _speakers(self) -> dict[str, Any]:
+        """A method of the user's may name an agent or a step after an option."""
+        run, turns = self._run, self._turns
+        own = [name for name, each in run.study["conditions"].items() if each["method"] in run.about.get("code", ())]
+        items = run.items_by_id.values()
+        answers = {text.casefold() for item in items for text in (*item.question.choices, *(item.references or ()))}
+
+        def name_of(name: str) -> str:
+            quotes = not name.isdecimal() and answers & {name.casefold(), *re.split(r"[\W_]+", name.casefold())}
+            return hashed(name) if quotes else as_id(name)
+
+        theirs = turns.condition.isin(own) & (turns.step != "peer")
+        names = {part: turns[part].mask(theirs, turns[part][theirs].map(name_of)) for part in ("agent", "step")}
+        ids = {
+            turn: hashed(turn) for turn in turns.turn[(names["agent"] != turns.agent) | (names["step"] != turns.step)]
+        }
+        return names | {
+            "turn": [ids.get(turn, turn) for turn in turns.turn],
+            "sees": [[ids.get(turn, turn) for turn in seen] for seen in turns.sees],
+        }
 
     def _episode_notes(self) -> list[str]:
         given, found = self._answers.groupby("episode").answer.unique(), []
@@ -132,14 +160,10 @@ class _Copy:
         close = self._answers[near_misses(self._run, self._answers)].groupby("item_id").answer.unique()
         return [
             Item(
-                Question(
-                    item.id,
-                    "(The question is not published.)",
-                    item.question.kind,
-                    setting={"near_misses": [self._code(item.id, answer) for answer in close.get(item.id, ())]},
-                ),
-                group=item.group,
-                metadata={key: item.metadata[key] for key in METADATA if key in item.metadata},
+                Question(as_id(item.id), f"Question {as_id(item.id)} is not published.", item.question.kind),
+                group=as_id(item.group),
+                metadata={key: item.metadata[key] for key in METADATA if key in item.metadata}
+                | {CLOSE_CODES: [self._code(item.id, answer) for answer in close.get(item.id, ())]},
             )
             for item in self._run.items_by_id.values()
         ]
@@ -175,22 +199,4 @@ def _about(run: Result) -> dict[str, Any]:
             name: vars(own) | {"sections": [part for part in own.sections if part not in ("collective", "teams")]}
             for name, own in run.measures.items()  # those two read moves and conversations
         }
-    return _impersonal(about) | {"published": FORMAT}
-
-
-def _impersonal(value: Any, hidden: bool = False) -> Any:
-    """Settings with hashes for their servers, their absolute folders and their prompts, which may quote questions."""
-    if isinstance(value, dict):
-        return {
-            _impersonal(key): _impersonal(own, hidden or not {"prompts", "edits"}.isdisjoint(str(key).split(".")))
-            for key, own in value.items()
-        }
-    if isinstance(value, list):
-        return [_impersonal(own, hidden) for own in value]
-    if not isinstance(value, str):
-        return value
-    return digest(value)[:12] if hidden else _PLACE.sub(_elsewhere, value)
-
-
-def _elsewhere(place: re.Match[str]) -> str:
-    return ("http://{}.invalid/v1" if place[0].startswith("http") else "{}/").format(digest(place[0])[:6])
+    return about | {"published": FORMAT}

@@ -39,7 +39,7 @@ class Replicas:
             if not up:
                 raise RunStopped(
                     f"Cannot reach {', '.join(f'{server.url} ({failure})' for server, failure in down.items())}. "
-                    "Check model.base_url and that the server is running, or replay the journal with --offline."
+                    "Check model.base_url and that the server is running, or replay the journal offline."
                 )
             first, self._cards = next(iter(up.items()))
             for server, cards in up.items():

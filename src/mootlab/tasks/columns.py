@@ -15,7 +15,7 @@ LOOKS_LIKE = {
     "answer": re.compile(
         r"(\w+_)?(ans|answer|label|target|gold|reference|solution|truth|correct|expected)(s|key|_\w+)?"
     ),
-    "choices": re.compile(r"(\w+_)?(options|choices|endings)"),
+    "choices": re.compile(r"(\w+_)?(options|choices|endings)(_\w+)?"),
     "context": re.compile(r"contexts|passage|paragraph|story|article|narrative"),
 }
 BOOLEANS = {spelt: word == "true" for word in ("true", "false") for spelt in (word, word.title(), word.upper())}

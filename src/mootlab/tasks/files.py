@@ -124,7 +124,8 @@ def _workbook(path: Path, column: str | None, sheet: str | None) -> Rows:
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is not a readable workbook: {error}") from None
     column = _as_called(column, list(sheets.values()))
-    fitting = [name for name, cells in sheets.items() if _header_at(cells, column) is not None] or names[:1]
+    fitting = [name for name, cells in sheets.items() if _header_at(cells, column) is not None]
+    fitting = fitting or [max(names, key=lambda name: _first_wide(sheets[name]) is not None)]
     if len(fitting) > 1:
         raise InputError(f"{path} has questions on the sheets {', '.join(fitting)}. Choose one with `sheet`.")
     cells = sheets[fitting[0]]
@@ -195,12 +196,18 @@ def _header_at(rows: Sequence[Sequence[Any]], column: str | None) -> int | None:
     return next((at for at in naming[:2] if sum(map(bool, top[at])) > 1), naming[0] if naming else None)
 
 
+def _first_wide(rows: Sequence[Sequence[Any]]) -> int | None:
+    """Where no row names the column, this is taken for the header, so that the error can list its names."""
+    return next((at for at, row in enumerate(rows[:HEADER_WITHIN]) if sum(map(bool, row)) > 1), None)
+
+
 def _table(
     where: str, rows: Iterable[tuple[int, Sequence[Any]]], top: Sequence[Sequence[Any]], column: str | None
 ) -> Rows:
     header: list[str] = []
     if (start := _mmlu_at(top)) is None:
-        rows = islice(rows, _header_at(top, column) or 0, None)
+        named = _header_at(top, column)
+        rows = islice(rows, (_first_wide(top) or 0) if named is None else named, None)
     else:
         rows = chain([(0, MMLU_HEADER)], islice(rows, start, None))
     for number, cells in rows:

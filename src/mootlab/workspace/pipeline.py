@@ -18,6 +18,7 @@ LIBRARY = Path(__file__).parents[1]
 
 # `watch` and `plots` are for Ploomber and DVC, so no notebook uses them.
 warnings.filterwarnings("ignore", "These parameters are not used in the task's source code")
+warnings.filterwarnings("ignore", ".*unused in the spec: {'revision'}")  # it reaches the studies through `watch`
 
 
 def watch(studies: Sequence[str] = (), paths: Sequence[str] = (), read: Mapping[str, Any] | None = None) -> list[str]:

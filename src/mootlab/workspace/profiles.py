@@ -69,7 +69,3 @@ def training_settings(study: str, env: Mapping[str, Any]) -> dict[str, Any]:
 def sidecar(product: Path) -> Path:
     """Where Ploomber records what a product was built from."""
     return product.with_name(f".{product.name}.metadata")
-
-
-if __name__ == "__main__":
-    print(environment()["profile"])

@@ -4,12 +4,14 @@ import re
 import shutil
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 from ploomber.executors import Serial
 from tqdm import tqdm
 
 from mootlab.errors import NOTE
+from mootlab.home import shown
 
 QUIET_SECONDS = 60  # between two lines of progress in a log
 _PAID = re.compile(r"([\d,]+) calls paid for")
@@ -36,7 +38,11 @@ def show(task: Any) -> None:
         except BaseException:
             line.end("failed after", line.said)
             raise
-        line.end("done in", [said for said in line.said if said.startswith(NOTE) and "earlier replies" not in said])
+        products = task.product.to_json_serializable()
+        products = products if isinstance(products, dict) else {}
+        notes = [said for said in line.said if said.startswith(NOTE) and "earlier replies" not in said]
+        verdict = Path(products["verdict"]).read_text("utf-8").splitlines() if "verdict" in products else []
+        line.end("done in", notes + verdict, products.get("report"))
 
     task.run = run
 
@@ -65,9 +71,10 @@ class _Line:
     def flush(self) -> None:
         sys.stderr.flush()
 
-    def end(self, outcome: str, remarks: list[str]) -> None:
+    def end(self, outcome: str, remarks: list[str], folder: str | None = None) -> None:
         paid = f", and paid for {self._calls:,} calls" * bool(self._calls)
-        self._show(f"{outcome} {tqdm.format_interval(time.monotonic() - self._started)}{paid}", is_last=True)
+        spent = tqdm.format_interval(time.monotonic() - self._started)
+        self._show(f"{outcome} {spent}{paid}" + (f"; see {shown(folder)}" if folder else ""), is_last=True)
         sys.stderr.writelines(f"  {remark}\n" for remark in dict.fromkeys(remarks) if remark.strip())
 
     def _show(self, status: str, is_last: bool = False) -> None:

@@ -16,6 +16,7 @@ from mootlab.tasks.grading import canonical
 from mootlab.tasks.items import Item
 
 CLOSE_NUMBERS, CLOSE_TEXTS, LONGEST = 0.005, 0.9, 300
+CLOSE_CODES = "published_near_misses"  # in the metadata of a published run's items, which have no references
 _NEGATION = re.compile(r"\b(?:no|not|never|t)\b")
 COLUMNS = ["condition", "problem", "item_id", "seed", "episode", "turn", "reference", "response", "changed_the_score"]
 
@@ -59,8 +60,8 @@ def near_misses(run: Run, rows: pd.DataFrame) -> np.ndarray:
 
 def _is_close(answer: str, item: Item) -> bool:
     """A number that is rounded or a percentage, or text that holds the reference or is spelt nearly like it."""
-    if "near_misses" in item.question.setting:  # in a published run
-        return answer in item.question.setting["near_misses"]
+    if CLOSE_CODES in item.metadata:
+        return answer in item.metadata[CLOSE_CODES]
     if item.question.kind == "choice" or item.metadata.get("metric"):
         return False
     for reference in item.references or ():

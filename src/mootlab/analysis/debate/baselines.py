@@ -11,6 +11,7 @@ from mootlab.analysis.debate.states import States, outcomes
 from mootlab.analysis.debate.votes import one_answer_of, vote_of
 from mootlab.analysis.kit.contrast import KEYS, is_anytime
 from mootlab.analysis.runs.run import Run
+from mootlab.methods.measures import sampling_of
 from mootlab.methods.registry import EVERYTHING, VOTE, Settings
 from mootlab.study.matching import fair_baselines, spec_of, voting_model_of
 from mootlab.study.sequential import FIRST_BLOCK
@@ -118,13 +119,20 @@ def baselines(result: Run, name: str, mine: pd.DataFrame) -> Iterator[Baseline]:
 def _informed(result: Run, name: str) -> Iterator[Baseline]:
     """Where agents have private texts, one who is told them all."""
     study, measures = result.study, result.measures
-    for other in (other for other in result.states if measures[other].knows == EVERYTHING):
-        model = spec_of(study, study["conditions"][other].get("model"))
-        for whose, baseline in fair_baselines(study, name, measures[name]):
-            is_alike = spec_of(study, baseline["model"]).address == model.address
-            if is_alike and [name, other] not in map(list, study.get("compare", ())):
-                whose, own = f" from {whose}" * bool(whose), outcomes(result.states[other].episodes)
-                yield Baseline(f"one agent{whose} {EVERYTHING}", own.copy, EVERYTHING, other, whose=whose)
+    informed = {
+        other: sampling_of(study["conditions"][other]) for other in result.states if measures[other].knows == EVERYTHING
+    }
+    for whose, baseline in fair_baselines(study, name, measures[name]):
+        model = spec_of(study, baseline["model"])
+        likeness = {
+            other: (own["prompts"] == baseline["prompts"], spec_of(study, own["model"]) == model)
+            for other, own in informed.items()
+            if spec_of(study, own["model"]).address == model.address
+        }
+        other = max(likeness, key=likeness.__getitem__, default=None)
+        if other and [name, other] not in map(list, study.get("compare", ())):
+            whose, own = f" from {whose}" * bool(whose), outcomes(result.states[other].episodes)
+            yield Baseline(f"one agent{whose} {EVERYTHING}", own.copy, EVERYTHING, other, whose=whose)
 
 
 def _unit(votes: pd.DataFrame) -> str:

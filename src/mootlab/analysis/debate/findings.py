@@ -37,7 +37,9 @@ def design(result: Result) -> str:
     named = defaultdict(list)
     for name, condition in result.study["conditions"].items():
         named[described(condition)].append(name)
-    return "Conditions: " + "; ".join(f"{', '.join(names)} ({what})" for what, names in named.items()) + "."
+    listed = "; ".join(f"{', '.join(names)} ({what})" for what, names in named.items())
+    wider = " The study could stop at any look, so its intervals are wider than those of a fixed size."
+    return f"Conditions: {listed}." + wider * bool(result.study.get("stop_when_settled"))
 
 
 def scope(whole: Result, cell: Result) -> list[str]:

@@ -158,7 +158,7 @@ def result_html(result: "Run") -> Markup:
         for row in records(result.summary().reset_index())
     ]
     template = TEMPLATES.get_template("result.html")
-    counts = {"episodes": len(episodes), "items": episodes.item_id.nunique()}
+    counts = {"episodes": len(episodes), "items": episodes.item_id.nunique(), "anytime": "anytime" in episodes}
     return styled_html(Markup(template.render(summary=summary, study=study_table(result.study), **counts)))
 
 

@@ -30,6 +30,7 @@ _NOT_MINE = re.compile(
     r"(?:\b(?:\w+['’]s|\w+s['’]|their|your|his|her|whose|previous|initial|original|earlier|wrong|incorrect|other|to"
     r"|tempting|common|naive)"
     r"|\b(?:if|whether|suppose|assume|assuming|check|verify|checking|verifying|(?:n't|not) (?:think|believe)"
+    r"|to (?:doubt|question|reject|distrust)|(?:problem|issue|flaw|error|mistake|weakness) (?:with|in|of)"
     r"|disagree(?: with \w+(?: \w+)?)?|thought|otherwise,?|(?:agent \w+|they|he|she|others?|peers?|people|some|many)"
     r"(?: might| may)? (?:says?|said|claims?|claimed|thinks?|argues?|believes?))"
     r"(?: that)? (?:the|this|our|my)) (?:final )?$",
