@@ -34,7 +34,7 @@ data:
   path: null
   kind: null
   split: validation
-  limit: 150
+  limit: 330
   seed: 0
   sequence: null
   where: {}
