@@ -210,13 +210,13 @@ def test_repeated_questions_count_once(endpoint, study):
 @pytest.mark.parametrize(
     ("overrides", "limits"),
     [
-        ({}, (160, 160)),
+        ({}, (80, 80)),
         ({"model.base_url": "http://127.0.0.1:9/v1"}, (None, None)),
         ({"model.name": "big.gguf"}, (None, None)),
         ({"model.base_url": "http://127.0.0.1:9/v1", "model.max_field_chars": 160}, (160, 160)),
         ({"model.max_field_chars": 500}, (500, 500)),
         ({"model.max_field_chars": None}, (None, None)),
-        ({"conditions.ring.models": {"judge": {"backend": "vllm", "name": "qwen2.5-7b"}}}, (160, None)),
+        ({"conditions.ring.models": {"judge": {"backend": "vllm", "name": "qwen2.5-7b"}}}, (80, None)),
     ],
 )
 def test_shipped_limits_hold_for_the_embedded_model_alone(overrides, limits):

@@ -50,7 +50,7 @@ def test_dvc_yaml_is_current():
 
 
 def test_notebooks_are_committed_clean():
-    cells = [cell for file in ROOT.glob("notebooks/*.ipynb") for cell in json.loads(file.read_bytes())["cells"]]
+    cells = [cell for file in ROOT.glob("notebooks/**/*.ipynb") for cell in json.loads(file.read_bytes())["cells"]]
     assert cells
     assert not any(cell.get("outputs") for cell in cells)
 
@@ -109,6 +109,9 @@ def test_dvc_carries_a_study_to_a_co_author_with_a_wheel_and_no_model(small, end
     assert Path("data/journal/journal.sqlite").exists()
     table = sh("mootlab experiments")
     assert "ring.rounds" in table and max(map(len, table.splitlines())) <= 120
+    pipeline = Path("pipeline.yaml")
+    pipeline.write_text(pipeline.read_text().replace("title: Voting", "title: Votes"))
+    assert list(json.loads(sh("dvc status --json"))) == ["evaluation@quick"]
     study = Path("studies/debate.yaml")
     study.write_text(study.read_text().replace("rounds: 1", "rounds: 4"))
     assert re.search(r"conditions.ring.rounds +1 +4", sh("dvc params diff"))
@@ -140,7 +143,7 @@ def test_the_readme_adds_a_stage_with_a_method_of_ones_own(endpoint):
         Path("notebooks/debate.ipynb").read_text().replace('\\"debate\\"', '\\"mine\\"')
     )
     append("pipeline.yaml", stage)
-    sh("ploomber build --partially mine")
+    assert re.search(r"^mine +done in .*; see reports/quick/mine$", sh("ploomber build --partially mine"), re.M)
     assert set(mootlab.load("data/quick/mine").episodes.method) == {"second_look"}
     assert Path("reports/quick/mine/cost.pdf").exists()
 
@@ -160,6 +163,7 @@ def test_a_wheel_lays_out_a_workspace_and_runs_without_torch(endpoint, wheel, mo
     monkeypatch.setenv("PYTHONPATH", str(Path("site").absolute()))
     settings = f"--set model.base_url={endpoint.url} --set conditions.mine.method=second_look"
     sh(f"mootlab init new && cd new && mootlab run studies/debate.yaml {settings}")
+    assert "Reading data/published/talk" in sh("cd new && papermill notebooks/gate.ipynb gate.ipynb --log-output")
     assert set(mootlab.load("new/runs/debate").episodes.status) == {"ok"}
 
 
