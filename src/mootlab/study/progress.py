@@ -83,6 +83,8 @@ class Progress:
         history: deque[tuple[float, int]] = deque(maxlen=TICKS_IN_THE_RATE)
         while True:
             await asyncio.sleep(TICK)
+            if not self.paid["calls"]:  # a resumed run first replays, which says nothing of the model's pace
+                history.clear()
             history.append((now := time.monotonic(), done := self._tokens.total()))
             (then, before), left = history[0], self._tokens_left()
             if left and done > before and not self.note:
