@@ -114,7 +114,8 @@ def _fit(known: pd.DataFrame, gains: pd.Series, tolerance: float) -> Gate:
     weights = (model.coef_ / scales).to_dict()
     gate = Gate(weights=weights, centres=centres.to_dict(), intercept=float(model.intercept_), threshold=0)
     given_up = gains.groupby(_predict(gate, known).round(9)).sum().cumsum().cummax() / len(gains)
-    affordable = given_up.index[given_up <= tolerance]
+    # A loss that later debates make up for may be luck, so it ends the skipping, unless skipping all is affordable.
+    affordable = given_up.index[(given_up <= tolerance) | (gains.mean() <= tolerance)]
     return gate.model_copy(
         update={"threshold": float(affordable.max() + 1e-9 if len(affordable) else given_up.index[0] - 1)}
     )
