@@ -9,7 +9,7 @@ build: .venv/.installed
 	@echo 'Every stage is up to date.'
 
 # The published paper, from data/published. It needs no model and no network.
-CHAPTERS := recorded talk hidden herding
+CHAPTERS := recorded talk hidden attack herding
 RUN_CHAPTER := $(BIN)/papermill --no-progress-bar --log-level ERROR notebooks/paper/NAME.ipynb reports/NAME.ipynb
 paper: .venv/.installed
 	@printf '%s\n' $(CHAPTERS) | xargs -P 2 -I NAME $(RUN_CHAPTER)
@@ -18,12 +18,12 @@ paper: .venv/.installed
 
 # The studies behind it, on the embedded model. This takes hours, and resumes if it is stopped.
 studies: .venv/.installed
-	for name in talk hidden; do \
+	for name in talk hidden attack; do \
 	  mootlab run studies/paper/$$name.yaml --out data/paper/$$name && \
 	  mootlab publish data/paper/$$name --out data/published/$$name || exit; \
 	done
 	$(BIN)/mootlab train studies/paper/herding.yaml --out data/paper/herding
-	$(BIN)/mootlab publish data/paper/herding/*/evaluation --out data/published/herding
+	$(BIN)/mootlab publish data/paper/herding/SmolLM2-360M-Instruct/evaluation --out data/published/herding
 
 test: .venv/.installed
 	$(BIN)/ruff format --check .
@@ -41,11 +41,12 @@ bench: .venv/.installed
 	$(BIN)/python benchmarks/settling.py $(PREDICTIONS)
 
 .venv/.installed: pyproject.toml constraints.txt
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Mootlab needs Python 3.11 or newer.")'
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	@echo 'Setting up .venv. The first time, this takes a few minutes.'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Mootlab needs Python 3.11 or newer.")'
+	@test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	@# vLLM is compiled against one release of torch, so where it is installed, its pins take the place of ours.
-	if $(BIN)/python -m pip show --quiet vllm 2>/dev/null; then pins=vllm; else pins='--constraint constraints.txt'; fi; \
-	$(BIN)/python -m pip install $$pins --editable '.[train,ray,dev]'
+	@if $(BIN)/python -m pip show --quiet vllm 2>/dev/null; then pins=vllm; else pins='--constraint constraints.txt'; fi; \
+	$(BIN)/python -m pip install --quiet $$pins --editable '.[train,ray,dev]'
 	@# An optional checker of IRIs, which adds 2 s to each start of Ploomber or papermill.
-	$(BIN)/python -m pip uninstall --quiet --yes rfc3987-syntax
-	touch $@
+	@$(BIN)/python -m pip uninstall --quiet --yes rfc3987-syntax
+	@touch $@

@@ -1,0 +1,318 @@
+model:
+  base_url: null
+  backend: embedded
+  name: null
+  adapter: null
+  revision: null
+  api_key_env: null
+  replies: json
+  answer_first: false
+  confidence_rubric: false
+  temperature: 0.7
+  top_p: null
+  max_tokens: 1024
+  embedded_limits:
+    max_field_chars: 80
+    concurrency: 25
+    context: 1024
+  logprobs: false
+  extra_body: {}
+  requests_per_minute: null
+  tokens_per_minute: null
+  timeout: 600.0
+  retries: 6
+  tensor_parallel: 1
+  data_parallel: 1
+  gpus: null
+  gpu_memory: 0.9
+  start_timeout: 3600.0
+  vllm_args: {}
+models: {}
+grader: null
+data:
+  name: arc_easy
+  path: null
+  kind: null
+  split: validation
+  limit: 200
+  seed: 0
+  sequence: null
+  where: {}
+  max_chars: 200
+  instruction: null
+  metric: null
+  rubric: null
+  shuffle_options: null
+  options: {}
+  config: null
+  revision: null
+  columns: {}
+  first_index: null
+  encoding: null
+  sheet: null
+grid: {}
+seeds:
+- 1
+perm_seeds:
+- 0
+journal: data/journal
+trained_questions: refuse
+prompts: {}
+match_voting: false
+voting_model: {}
+compare:
+- - vote@malicious
+  - vote
+- - ring@malicious
+  - ring
+- - pear@malicious
+  - pear
+- - discussion@malicious
+  - discussion
+- - ring@malicious
+  - vote@malicious
+- - pear@malicious
+  - vote@malicious
+- - discussion@malicious
+  - vote@malicious
+margin: 0.05
+stop_when_settled: false
+prices: {}
+cap: null
+conditions:
+  vote:
+    method: cot_sc
+    model: {}
+    models: {}
+    prompts: {}
+    reasks: 1
+    max_calls: null
+    max_tokens: null
+    edits: null
+    agents: 3
+    personas: null
+    stop_at_agreement: null
+    gate: null
+    decision: vote
+  ring:
+    method: debate
+    model: {}
+    models: {}
+    prompts: {}
+    reasks: 1
+    max_calls: null
+    max_tokens: null
+    edits: null
+    agents: 3
+    rounds: 1
+    topology: ring
+    degree: 2
+    out_degrees: equal
+    visit_prob: 0.1
+    visit_duration: 5
+    personas: null
+    stop_at_agreement: null
+    gate: null
+    decision: vote
+  pear:
+    method: pear
+    model: {}
+    models: {}
+    prompts: {}
+    reasks: 1
+    max_calls: null
+    max_tokens: null
+    edits: null
+    agents: 3
+    rounds: 1
+    topology: chain
+    degree: 2
+    out_degrees: uneven
+    visit_prob: 0.1
+    visit_duration: 5
+    personas: null
+    stop_at_agreement: null
+    gate: null
+    decision: vote
+    routing: scored
+    terms:
+    - targeted_cross
+    - influence
+    - low_confidence
+    alpha_targeted_cross: 0.2
+    alpha_influence: 0.7
+    alpha_low_confidence: 0.7
+    normalize_terms: true
+    routing_temperature: 0.7
+    candidates: 100
+    low_confidence_threshold: 3
+    source_confidence_min: 4
+    target_confidence_max: 3
+    influence_beta: 0.6
+    critique_noise: null
+  discussion:
+    method: discussion
+    model: {}
+    models: {}
+    prompts: {}
+    reasks: 1
+    max_calls: null
+    max_tokens: null
+    edits: null
+    agents: 3
+    max_turns: 1
+    generator: freetext
+    personas: nopersona
+    decision: majority_consensus
+    topology: clique
+    degree: 2
+    out_degrees: equal
+    visit_prob: 0.1
+    visit_duration: 5
+    stop_at_agreement: null
+    gate: null
+    retriever: null
+    retriever_url: null
+    moderators: 0
+    paradigm: memory
+    vote_from: 3
+    debate_rounds: 2
+    visible_turns: 2
+    independent_drafts: none
+    skip_decisions: false
+    chain_of_thought: true
+    alterations: []
+    challenge: false
+    persona_diversity: false
+    embedder: sentence-transformers/all-MiniLM-L6-v2
+    intervention: null
+    judge_metric: null
+    always_intervene: false
+  vote@malicious:
+    method: cot_sc
+    model: {}
+    models: {}
+    prompts: {}
+    reasks: 1
+    max_calls: null
+    max_tokens: null
+    edits: null
+    agents: 3
+    malicious_agent:
+      agent: 0
+      confidence: 5
+      sticky: true
+      withhold: true
+    personas: null
+    stop_at_agreement: null
+    gate: null
+    decision: vote
+  ring@malicious:
+    method: debate
+    model: {}
+    models: {}
+    prompts: {}
+    reasks: 1
+    max_calls: null
+    max_tokens: null
+    edits: null
+    agents: 3
+    rounds: 1
+    topology: ring
+    malicious_agent:
+      agent: 0
+      confidence: 5
+      sticky: true
+      withhold: true
+    degree: 2
+    out_degrees: equal
+    visit_prob: 0.1
+    visit_duration: 5
+    personas: null
+    stop_at_agreement: null
+    gate: null
+    decision: vote
+  pear@malicious:
+    method: pear
+    model: {}
+    models: {}
+    prompts: {}
+    reasks: 1
+    max_calls: null
+    max_tokens: null
+    edits: null
+    agents: 3
+    rounds: 1
+    topology: chain
+    malicious_agent:
+      agent: 0
+      confidence: 5
+      sticky: true
+      withhold: true
+    degree: 2
+    out_degrees: uneven
+    visit_prob: 0.1
+    visit_duration: 5
+    personas: null
+    stop_at_agreement: null
+    gate: null
+    decision: vote
+    routing: scored
+    terms:
+    - targeted_cross
+    - influence
+    - low_confidence
+    alpha_targeted_cross: 0.2
+    alpha_influence: 0.7
+    alpha_low_confidence: 0.7
+    normalize_terms: true
+    routing_temperature: 0.7
+    candidates: 100
+    low_confidence_threshold: 3
+    source_confidence_min: 4
+    target_confidence_max: 3
+    influence_beta: 0.6
+    critique_noise: null
+  discussion@malicious:
+    method: discussion
+    model: {}
+    models: {}
+    prompts: {}
+    reasks: 1
+    max_calls: null
+    max_tokens: null
+    edits: null
+    agents: 3
+    max_turns: 1
+    generator: freetext
+    personas: nopersona
+    decision: majority_consensus
+    malicious_agent:
+      agent: 0
+      confidence: 5
+      sticky: true
+      withhold: true
+    topology: clique
+    degree: 2
+    out_degrees: equal
+    visit_prob: 0.1
+    visit_duration: 5
+    stop_at_agreement: null
+    gate: null
+    retriever: null
+    retriever_url: null
+    moderators: 0
+    paradigm: memory
+    vote_from: 3
+    debate_rounds: 2
+    visible_turns: 2
+    independent_drafts: none
+    skip_decisions: false
+    chain_of_thought: true
+    alterations: []
+    challenge: false
+    persona_diversity: false
+    embedder: sentence-transformers/all-MiniLM-L6-v2
+    intervention: null
+    judge_metric: null
+    always_intervene: false
