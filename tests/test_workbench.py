@@ -119,9 +119,13 @@ def test_a_plan_calls_no_model_and_counts_what_the_journal_holds(study, endpoint
     Path("study.yaml").write_text(yaml.safe_dump(given))
     shown = cli("plan", "study.yaml").stdout
     assert "What is 0 + 7?" in shown
-    assert "questions could show" in shown
+    assert "4 questions are too few" in shown
     assert mootlab.run(given).about["paid"]["calls"] == 24
     assert mootlab.plan(study({"chain": CHAIN}, n=1000)).calls == 9000
+
+
+def test_a_plan_says_what_gap_its_questions_could_show(study):
+    assert "200 questions could show a gap of" in repr(mootlab.plan(study({"cot": {"method": "cot"}}, n=200)))
 
 
 @pytest.mark.parametrize("cap", [{"calls": 20}, {"tokens": 2000}, {"money": 2}])

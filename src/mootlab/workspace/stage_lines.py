@@ -1,7 +1,7 @@
 """One line of progress for each stage of a build. All else that a notebook prints stays in its executed copy."""
 
+import os
 import re
-import shutil
 import sys
 import time
 from pathlib import Path
@@ -80,7 +80,8 @@ class _Line:
     def _show(self, status: str, is_last: bool = False) -> None:
         line = f"{self._stage:<13} {status}"
         if sys.stderr.isatty():
-            sys.stderr.write(f"\r\x1b[K{line[: shutil.get_terminal_size().columns - 1]}" + "\n" * is_last)
+            width = os.get_terminal_size(sys.stderr.fileno()).columns  # a line that wraps cannot be written over
+            sys.stderr.write("\r\x1b[K" + (f"{line}\n" if is_last else line[: width - 1]))
         elif is_last or time.monotonic() - self._shown > QUIET_SECONDS:
             self._shown = time.monotonic()
             sys.stderr.write(f"{line}\n")
