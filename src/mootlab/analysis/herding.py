@@ -140,9 +140,8 @@ def blind_scores(peers: pd.DataFrame, agreement: bool = False) -> pd.Series:
         return pd.Series(dtype=float)
     features, chances = _features(peers, agreement), pd.Series(0.0, peers.index)
     plain = ~peers.protocol.str.contains(r"\+")
-    for fitted, held in GroupKFold(min(FOLDS, peers.cluster.nunique())).split(
-        peers, groups=peers.cluster.factorize()[0]
-    ):
+    groups, clusters = peers.cluster.factorize()
+    for fitted, held in GroupKFold(min(FOLDS, len(clusters))).split(peers, groups=groups):
         rows = fitted[plain.iloc[fitted]] if plain.iloc[fitted].any() else fitted
         forest = RandomForestClassifier(
             30, min_samples_leaf=3, max_features=0.5, max_samples=min(len(rows), ROWS_PER_TREE), random_state=0

@@ -44,9 +44,9 @@ def publish(run: Result | str | Path, out: str | Path) -> Result:
         mootlab.publish("runs/debate", "data/published/debate")
     """
     whole, out = opened(located(run.folder if isinstance(run, Result) else run)), Path(out)
-    if "published" in whole.about:
+    if whole.is_published:
         raise InputError(f"The run in {whole.folder} is a published copy already.")
-    if "published" not in (about_run(out) or {"published": FORMAT}):
+    if (about := about_run(out)) and "published" not in about:
         raise InputError(f"{out} holds a run with its text, which this would replace. Choose another folder.")
     withheld, cells = Withheld(whole), [str(number) for number in range(1, len(whole.cells) + 1)]
     with reserved(out), scratch_in(out) as scratch:
@@ -60,15 +60,11 @@ def publish(run: Result | str | Path, out: str | Path) -> Result:
 
 class _Copy:
     def __init__(self, run: Result, withheld: Withheld) -> None:
-        self._withheld = withheld
-        self._run, self._turns = (
-            run,
-            run.table("turns", [name for name in SCHEMAS["turns"].names if name != "messages"]),
-        )
+        self._run, self._withheld = run, withheld
+        self._turns = run.table("turns", [name for name in SCHEMAS["turns"].names if name != "messages"])
         columns = ["item_id", "episode", "answer", "score"]
-        self._answers = pd.concat([self._turns[columns], run.episodes[columns]], ignore_index=True).dropna(
-            subset="answer"
-        )
+        replies = pd.concat([self._turns[columns], run.episodes[columns]], ignore_index=True)
+        self._answers = replies.dropna(subset="answer")
         self._codes: dict[str, dict[str, str]] = defaultdict(dict)  # by item and answer
         for item, answer in zip(self._answers.item_id, self._answers.answer, strict=True):
             self._code(item, answer)

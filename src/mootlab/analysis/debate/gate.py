@@ -49,9 +49,8 @@ def fit_gate(result: Result, condition: str, tolerance: float = 0.002) -> Fitted
         raise InputError("A gate needs at least two questions, so that one can be held out.")
     known, gains = _features(states)[scored], debated.score - skipped.score
     predicted, chosen = np.zeros(len(known)), np.zeros(len(known), dtype=bool)
-    for train, test in GroupKFold(min(FOLDS, debated.cluster.nunique())).split(
-        known, groups=debated.cluster.factorize()[0]
-    ):
+    groups, clusters = debated.cluster.factorize()
+    for train, test in GroupKFold(min(FOLDS, len(clusters))).split(known, groups=groups):
         gate = _fit(known.iloc[train], gains.iloc[train], tolerance)
         predicted[test] = _predict(gate, known.iloc[test])
         chosen[test] = predicted[test] > gate.threshold
