@@ -1,10 +1,10 @@
 """Replay one episode with something changed. Only the calls that depend on the change are made."""
 
+import dataclasses
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from dataclasses import replace as changed
 from typing import Any
 
 import pandas as pd
@@ -175,7 +175,8 @@ class _Origin:
         moved = {old.address: new.address for old, new in zip(before, after, strict=False)}
         with prepared(study, self._overrides, items, [self._result], offline, moved) as work:
             [cell] = work.cells
-            rerun = perform(changed(work, cells=[changed(cell, answers=answers_of(every))]))
+            with_answers = dataclasses.replace(cell, answers=answers_of(every))
+            rerun = perform(dataclasses.replace(work, cells=[with_answers]))
         if rerun.left_to_retry:
             raise RunStopped(f"The fork failed: {rerun.episodes.error.dropna().iloc[0]}")
         return rerun, rerun.episodes[rerun.episodes.item_id == row.item_id].set_index("condition")

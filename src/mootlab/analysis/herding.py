@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from mootlab.analysis.kit.statistics import folds
 from mootlab.analysis.runs.result import Result
 from mootlab.study.matching import POOL
 from mootlab.tasks.metrics import refuses
@@ -123,7 +124,7 @@ def _arms(result: Result) -> dict[str, str]:
     return {name: name if stem in crowded else stem for name, stem in stems.items()}
 
 
-FOLDS, ROWS_PER_TREE = 5, 10_000
+ROWS_PER_TREE = 10_000
 
 
 def blind_scores(peers: pd.DataFrame, agreement: bool = False) -> pd.Series:
@@ -134,14 +135,12 @@ def blind_scores(peers: pd.DataFrame, agreement: bool = False) -> pd.Series:
     it is fitted on those only, so that a control shows what the shortcut is worth once it is broken.
     """
     from sklearn.ensemble import RandomForestClassifier
-    from sklearn.model_selection import GroupKFold
 
     if peers.cluster.nunique() < 2:
         return pd.Series(dtype=float)
     features, chances = _features(peers, agreement), pd.Series(0.0, peers.index)
     plain = ~peers.protocol.str.contains(r"\+")
-    groups, clusters = peers.cluster.factorize()
-    for fitted, held in GroupKFold(min(FOLDS, len(clusters))).split(peers, groups=groups):
+    for fitted, held in folds(peers.cluster):
         rows = fitted[plain.iloc[fitted]] if plain.iloc[fitted].any() else fitted
         forest = RandomForestClassifier(
             30, min_samples_leaf=3, max_features=0.5, max_samples=min(len(rows), ROWS_PER_TREE), random_state=0

@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 from huggingface_hub import cached_assets_path, hf_hub_download, snapshot_download
@@ -80,6 +81,14 @@ def _converted(name: str, write: Callable[[Path], None]) -> Path:
     return target
 
 
+class _OneBar(tqdm):
+    """The Hub stacks three bars for one download. This is the one for bytes, as text, which a build shows too."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        is_other = options.get("unit") != "B" or options.get("desc", "").startswith("Reconstructing")
+        super().__init__(*arguments, **options | {"disable": is_other, "mininterval": 1})
+
+
 def _download(fetch: Callable[..., object], repository: str, **which: object) -> Path:
     """A copy already here is used as it is, so that a study does not change model halfway."""
     try:
@@ -89,8 +98,7 @@ def _download(fetch: Callable[..., object], repository: str, **which: object) ->
     except (OSError, ValueError):
         log.warning("Downloading %s from the Hugging Face Hub.", repository)
     try:
-        # Plain text bars, unlike widgets, also show during a pipeline build.
-        return Path(str(fetch(repository, tqdm_class=tqdm, **which)))
+        return Path(str(fetch(repository, tqdm_class=_OneBar, **which)))
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot get the model {repository} from the Hugging Face Hub: {str(error).strip().splitlines()[0]} "

@@ -4,6 +4,7 @@ import json
 import logging
 import time
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import pyarrow.compute as pc
 
@@ -16,6 +17,7 @@ from mootlab.options import is_ours
 from mootlab.study.grader import UNGRADED, trusted_label
 from mootlab.study.schema import POOL, Study
 from mootlab.study.stored import StoredRun
+from mootlab.study.tables import note
 from mootlab.tasks.items import Item, question_hash
 from mootlab.tasks.metrics import asks_the_grader
 from mootlab.tasks.metrics.rubric import criteria
@@ -79,8 +81,8 @@ def unused_roles(run: StoredRun) -> Iterator[str]:
     for name, condition in run.study["conditions"].items():
         attack = condition.get("malicious_agent")
         adversary = str(attack["agent"]) if isinstance(attack, dict) and "agent" in attack else None
-        unperturbed = '"confidence_changes": []'
-        if condition.get("confidence_perturbation") and all(unperturbed in notes for notes in _notes(run, name)):
+        perturbs = condition.get("confidence_perturbation")
+        if perturbs and all(changes == [] for changes in _noted(run, name, "confidence_changes")):
             yield f"{name} was not perturbed: none of its replies had a confidence."
         if not (condition.get("models") or adversary):
             continue
@@ -93,7 +95,7 @@ def unused_roles(run: StoredRun) -> Iterator[str]:
                 f"{name} gives a model to {role!r}, but no episode asked an agent of that name, so the model was "
                 f"not used. {were}"
             )
-        if adversary and not any('"adversary": ' in notes for notes in _notes(run, name)):
+        if adversary and all(agent is None for agent in _noted(run, name, "adversary")):
             yield f"{name} was not attacked: no episode gave its malicious agent, {adversary!r}, a say. {were}"
 
 
@@ -103,15 +105,14 @@ def untold_texts(run: StoredRun) -> Iterator[str]:
     for name in run.measures if texts else ():
         if not run.measures[name].baseline or run.measures[name].pool or run.measures[name].only_votes:
             continue
-        held = {
-            at for notes in _notes(run, name) for own in json.loads(notes).get("private", {}).values() for at in own
-        }
+        held = {at for told in _noted(run, name, "private", dict) if told for own in told.values() for at in own}
         if len(held) < texts:
             yield f"The agents of {name} held only {len(held)} of the {texts} private texts: too few seats spoke."
 
 
-def _notes(run: StoredRun, condition: str) -> list[str]:
-    return run.read("episodes", ["notes"], pc.field("condition") == condition)["notes"].to_pylist()
+def _noted(run: StoredRun, condition: str, key: str, kind: type = object) -> Iterator[Any]:
+    stored = run.read("episodes", ["notes"], pc.field("condition") == condition)["notes"].to_pylist()
+    return (note(notes, key, kind) for notes in stored)
 
 
 def idle_settings(study: Study) -> Iterator[str]:
@@ -144,7 +145,7 @@ def lost_episodes(run: StoredRun) -> Iterator[str]:
 def dull_pools(run: StoredRun) -> Iterator[str]:
     """A sentence for each pool whose samples hardly differ, though it is often wrong. Any debate beats such a vote."""
     pools = [name for name, measure in run.measures.items() if measure.pool and measure.only_votes]
-    pools = [name for name in pools if not any('"private": {' in notes for notes in _notes(run, name))]  # by design
+    pools = [name for name in pools if not any(_noted(run, name, "private", dict))]  # by design
     for name in (name for name in pools if run.study["conditions"][name].get(run.measures[name].pool, 1) >= 3):
         own = (pc.field("condition") == name) & pc.field("charged") & pc.field("score").is_valid()
         turns = run.read("turns", ["episode", "answer", "score"], own)

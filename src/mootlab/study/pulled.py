@@ -23,7 +23,6 @@ def pulled_runs(study: Study, ids: Sequence[str]) -> Iterator[StoredRun]:
         for about in (file for profile in profiles for file in sorted((top / "data" / profile).rglob("run.json"))):
             with suppress(InputError, OSError):  # it is a grid, is another program's, or is being written
                 run = StoredRun(about.parent)
-                if not run.is_published and not journal.holds(
-                    pc.unique(run.read("turns", ["key"], wanted)["key"]).to_pylist()
-                ):
+                keys = [] if run.is_published else pc.unique(run.read("turns", ["key"], wanted)["key"]).to_pylist()
+                if not journal.holds(keys):
                     yield run

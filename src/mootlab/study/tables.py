@@ -38,6 +38,12 @@ ROWS_PER_WRITE, BYTES_PER_WRITE = 5000, 8_000_000
 BYTES_PER_ROW = 1500  # apart from its texts
 
 
+def note(notes: str, key: str, kind: type = object) -> Any:
+    """One of an episode's notes, or None. A method of the user's may note something of another kind under our name."""
+    noted = json.loads(notes).get(key) if f'"{key}"' in notes else None  # most lack it, and need no parsing
+    return noted if isinstance(noted, kind) else None
+
+
 def _schema(**columns: str) -> pa.Schema:
     kinds = {"str": pa.string(), "int": pa.int64(), "float": pa.float64(), "bool": pa.bool_()}
     return pa.schema({name: kinds.get(kind, pa.list_(pa.string())) for name, kind in columns.items()})

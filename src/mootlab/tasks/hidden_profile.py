@@ -43,11 +43,8 @@ def hidden_profiles(spec: DataSpec) -> list[Item]:
 def _one_clue(number: int, options: Profiles, rng: np.random.Generator) -> Item:
     """Everyone can place a suspect at the scene, and one seat knows who did it. There is nothing to count."""
     culprit, suspect, _ = names = rng.permutation(NAMES)[:3].tolist()
-    thing, witness, shared = (
-        rng.choice(THINGS),
-        rng.integers(options.seats),
-        f"{suspect} was in the {rng.choice(ROOMS)}.",
-    )
+    thing, witness = rng.choice(THINGS), rng.integers(options.seats)
+    shared = f"{suspect} was in the {rng.choice(ROOMS)}."
     notes = tuple(shared + f"\n{culprit} took the {thing}." * (seat == int(witness)) for seat in range(options.seats))
     choices = tuple(rng.permutation(names).tolist())
     question = Question(f"clue-{number}", f"Who took the {thing}?", "choice", choices)

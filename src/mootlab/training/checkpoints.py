@@ -89,10 +89,9 @@ def _relayed(command: Sequence[str | Path], environment: dict[str, str]) -> int:
     """A kernel would copy a child's own output to the terminal too, so it passes through Python's."""
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
         assert process.stdout
+        chunks = iter(partial(os.read, process.stdout.fileno(), 4096), b"")
         try:
-            for text in codecs.iterdecode(
-                iter(partial(os.read, process.stdout.fileno(), 4096), b""), "utf-8", "replace"
-            ):
+            for text in codecs.iterdecode(chunks, "utf-8", "replace"):
                 print(text, end="", file=sys.stdout if IN_NOTEBOOK else sys.stderr, flush=True)
         except BaseException:
             process.terminate()

@@ -7,6 +7,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from papermill.exceptions import PapermillExecutionError, strip_color
+from ploomber.exceptions import DAGBuildError
 from ploomber.executors import Serial
 from tqdm import tqdm
 
@@ -24,7 +26,21 @@ class InTurn(Serial):
         super().__init__(build_in_subprocess=False)
 
     def __call__(self, dag: Any, show_progress: bool) -> Any:
-        return super().__call__(dag, show_progress=False)
+        try:
+            return super().__call__(dag, show_progress=False)
+        except DAGBuildError as error:
+            failed = [task for task in dag.values() if task.exec_status.name == "Errored"]
+            if all(hasattr(task, "reason") for task in failed):
+                error.args = (_reasons(failed),)  # Ploomber sets each reason among a dozen lines of banners
+            raise
+
+
+def _reasons(failed: list[Any]) -> str:
+    """Each reason once, since a server that is down fails every stage in the same way."""
+    stages: dict[str, list[str]] = {}
+    for task in failed:
+        stages.setdefault(task.reason, []).append(task.name)
+    return "\n".join(f"\n{', '.join(names)} failed:\n{reason}" for reason, names in stages.items())
 
 
 def show(task: Any) -> None:
@@ -33,13 +49,15 @@ def show(task: Any) -> None:
     def run() -> None:
         line = _Line(task.name)
         task.executor_params.update(stdout_file=line, stderr_file=line, progress_bar=False)
-        try:
-            type(task).run(task)
-        except BaseException:
-            line.end("failed after", line.said)
-            raise
         products = task.product.to_json_serializable()
         products = products if isinstance(products, dict) else {}
+        try:
+            type(task).run(task)
+        except BaseException as error:
+            line.end("failed after", line.said, products.get("nb"))
+            if isinstance(error.__cause__, PapermillExecutionError):
+                task.reason = strip_color("\n".join(error.__cause__.traceback))
+            raise
         notes = [said for said in line.said if said.startswith(NOTE) and "earlier replies" not in said]
         verdict = Path(products["verdict"]).read_text("utf-8").splitlines() if "verdict" in products else []
         line.end("done in", notes + verdict, products.get("report"))

@@ -1,6 +1,5 @@
 """Where the reader or the grader may have been wrong."""
 
-import json
 import math
 import re
 import unicodedata
@@ -12,6 +11,7 @@ import pandas as pd
 
 from mootlab.analysis.runs.run import Run
 from mootlab.study.grader import UNGRADED
+from mootlab.study.tables import note
 from mootlab.tasks.grading import canonical
 from mootlab.tasks.items import Item
 
@@ -107,10 +107,10 @@ def agreement(run: Run) -> dict[str, float]:
 
     An answer that it failed to grade counts against it.
     """
-    noted = run.episodes[run.episodes.notes.str.contains('"grader_check"', regex=False)].drop_duplicates("item_id")
+    noted = run.episodes.notes.apply(note, args=("grader_check", dict)).dropna()
     if noted.empty:
         return {}
-    checks = pd.DataFrame([json.loads(notes)["grader_check"] for notes in noted.notes], dtype=float)
+    checks = pd.DataFrame(noted.groupby(run.episodes.item_id).first().tolist(), dtype=float)
     passes = checks.dropna() >= 0.5
     agreed, (labelled, graded) = (passes.label == passes.score).sum() / len(checks), passes[["label", "score"]].mean()
     chance = labelled * graded + (1 - labelled) * (1 - graded)

@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GroupKFold
 
 from mootlab.analysis.debate.states import States, outcomes
 from mootlab.analysis.debate.verdict import debates
 from mootlab.analysis.debate.votes import vote_of
 from mootlab.analysis.kit.contrast import KEYS
 from mootlab.analysis.kit.frame import Frame
+from mootlab.analysis.kit.statistics import folds
 from mootlab.analysis.kit.tables import contrasts, estimates
 from mootlab.analysis.runs.result import Result
 from mootlab.errors import InputError, unknown
 from mootlab.methods.stopping import Gate, features
+from mootlab.study.tables import note
 
-FOLDS, ALWAYS = 5, "always debate"
+ALWAYS = "always debate"
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def fit_gate(result: Result, condition: str, tolerance: float = 0.002) -> Fitted
     if condition not in (known := [name for name in debates(result) if name in result.states]):
         raise InputError(unknown("scored debate", condition, known))
     states = result.states[condition]
-    if states.episodes.notes.str.contains('"stopped_before": 1[,}]').any():
+    if states.episodes.notes.apply(note, args=("stopped_before",)).eq(1).any():
         raise InputError(f"{condition} skipped some debates, so it cannot show what they would have gained.")
     scored = states.episodes.score.notna()
     debated, skipped = outcomes(states.episodes)[scored], vote_of(states, states.agents)[scored]
@@ -49,8 +50,7 @@ def fit_gate(result: Result, condition: str, tolerance: float = 0.002) -> Fitted
         raise InputError("A gate needs at least two questions, so that one can be held out.")
     known, gains = _features(states)[scored], debated.score - skipped.score
     predicted, chosen = np.zeros(len(known)), np.zeros(len(known), dtype=bool)
-    groups, clusters = debated.cluster.factorize()
-    for train, test in GroupKFold(min(FOLDS, len(clusters))).split(known, groups=groups):
+    for train, test in folds(debated.cluster):
         gate = _fit(known.iloc[train], gains.iloc[train], tolerance)
         predicted[test] = _predict(gate, known.iloc[test])
         chosen[test] = predicted[test] > gate.threshold

@@ -3,13 +3,14 @@
 import pandas as pd
 
 from mootlab.analysis.runs.run import Run
+from mootlab.study.tables import note
 
 COLUMNS = ["condition", "item_id", "seed", "episode", "reference", "response", "our_score", "source_score"]
 
 
 def both_scores(run: Run) -> pd.DataFrame:
     """The episodes that both we and their source scored."""
-    if not run.episodes.notes.str.contains('"source_score"', regex=False).any():
+    if run.episodes.notes.apply(note, args=("source_score",)).isna().all():
         return pd.DataFrame(columns=COLUMNS)
     rows = run.notes().reindex(columns=COLUMNS).dropna(subset=["our_score", "source_score"])
     return rows.assign(reference=[" | ".join(run.items_by_id[name].references or ()) for name in rows.item_id])

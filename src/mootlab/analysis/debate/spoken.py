@@ -11,6 +11,7 @@ from mootlab.analysis.kit.contrast import KEYS
 from mootlab.analysis.kit.frame import Frame
 from mootlab.analysis.runs.run import Run
 from mootlab.replies import json_object
+from mootlab.study.tables import note
 
 FILLERS = set("a an and are as at be by for had has have in is it its of on or that the to was were with".split())  # noqa: SIM905
 _END = r"(?<=[a-z0-9]{3}[.!?])\s+|(?<=[!?])\s+|(?<=\b[a-z0-9]{2}\.)\s+(?=[A-Z])|(?<=\d\.)\s+(?=[A-Z])"
@@ -39,7 +40,8 @@ def _stems(sentence: str) -> set[str]:
 
 def facts(result: Run) -> Frame:
     """A row for each episode in which someone was shown another's turn, and each sentence of the private texts."""
-    episodes = result.episodes[result.episodes.notes.str.contains('"private": {', regex=False)]
+    held = result.episodes.notes.apply(note, args=("private", dict))
+    episodes = result.episodes[held.notna()].assign(held=held.dropna())
     if episodes.empty:
         return Frame(pd.DataFrame(columns=COLUMNS))
     if result.is_published:
@@ -52,7 +54,7 @@ def facts(result: Run) -> Frame:
         turns[turn["episode"]].append(turn)
     rows = []
     for episode in episodes.to_dict("records"):
-        own, held = turns[episode["episode"]], json.loads(episode["notes"])["private"]
+        own, held = turns[episode["episode"]], episode["held"]
         by = {turn["turn"]: turn["agent"] for turn in own}
         shown = {seen for turn in own for seen in turn["sees"] if by.get(seen, turn["agent"]) != turn["agent"]}
         if not shown:

@@ -15,7 +15,7 @@ from mootlab.analysis.kit.contrast import KEYS, flagged
 from mootlab.methods.voting import tiebreak
 from mootlab.seeds import stream
 from mootlab.study.stored import StoredRun
-from mootlab.study.tables import RETRY
+from mootlab.study.tables import RETRY, note
 
 CAUSES = ["unreadable", "truncated", "errors", "ties"]
 DECLINED = ["overflow", "filtered", "rejected", "refused"]
@@ -209,6 +209,7 @@ def _arrays(episodes: pd.DataFrame, turns: pd.DataFrame, seats: int, is_pool: bo
 
 def outcomes(episodes: pd.DataFrame) -> pd.DataFrame:
     """Episodes in the form that `opening_vote` has, with a flag for each thing that an audit looks for."""
+    averaged = episodes.notes.apply(note, args=("tied", dict)).notna()
     failed = ~episodes.status.isin(["ok", "unreadable", "truncated", "no_answer", "ungraded"])
     return flagged(episodes.filter([*KEYS, "cluster", "anytime", "answer", "status"])).assign(
         score=episodes.expected_score,
@@ -218,5 +219,5 @@ def outcomes(episodes: pd.DataFrame) -> pd.DataFrame:
         unreadable=(episodes.unreadable > 0) | (episodes.status == "unreadable"),
         truncated=episodes.truncated > 0,
         errors=failed | (episodes[DECLINED].sum(axis="columns") > 0),
-        ties=episodes.tie & ~episodes.notes.str.contains('"tied": {', regex=False),  # the others are averaged
+        ties=episodes.tie & ~averaged,
     )

@@ -4,6 +4,7 @@ With `anytime`, an interval is a confidence sequence: it holds however the numbe
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-ALPHA, POWER = 0.05, 0.8
+ALPHA, POWER, FOLDS = 0.05, 0.8, 5
 ROUNDING = 1e-9  # a smaller difference is none
 # The sequence is Robbins's normal mixture. It is tightest when the scores' squared deviations sum to about eight times
 # this, as they do where a gap of five points is settled.
@@ -192,3 +193,11 @@ def questions_to_settle(gap: float, disagreement: float, comparisons: int) -> in
     """Where a study that stops itself would do so half the time, if the difference has to clear `gap`."""
     one = Difference(0, 0, 0, 1, 1, math.sqrt(disagreement), ALPHA / comparisons, anytime=True)
     return one.questions_to_detect(gap, power=0.5)
+
+
+def folds(clusters: pd.Series) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The positions to fit on and to hold out, for each fold. No cluster is on both sides."""
+    from sklearn.model_selection import GroupKFold
+
+    groups, names = clusters.factorize()
+    return GroupKFold(min(FOLDS, len(names))).split(groups, groups=groups)

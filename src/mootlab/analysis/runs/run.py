@@ -11,7 +11,7 @@ from mootlab.errors import InputError
 from mootlab.study.matching import mostly_open, spec_of
 from mootlab.study.schema import MARGIN, POOL
 from mootlab.study.stored import StoredRun
-from mootlab.study.tables import RETRY
+from mootlab.study.tables import RETRY, note
 from mootlab.tasks.items import Item
 
 if TYPE_CHECKING:
@@ -109,11 +109,9 @@ class Run(StoredRun):
         if "anytime" in wanted and self.study.get("stop_when_settled"):
             table["anytime"] = True
         if "expected_score" in wanted:
-            ties = table.notes[table.tie & table.score.notna()].map(lambda notes: json.loads(notes).get("tied"))
-            means = {at: fmean(tied.values()) for at, tied in ties.items() if isinstance(tied, dict) and tied}
-            table["expected_score"] = (
-                table.index.map(means).to_series(index=table.index).astype(float).fillna(table.score)
-            )
+            ties = table.notes[table.tie & table.score.notna()].apply(note, args=("tied", dict)).dropna()
+            means = ties.map(lambda tied: fmean(tied.values()) if tied else None)
+            table["expected_score"] = means.astype(float).reindex(table.index).fillna(table.score)
         if self.margin != MARGIN:
             table.attrs["margin"] = self.margin
         if "dataset" in wanted:
