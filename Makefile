@@ -10,7 +10,7 @@ build: .venv/.installed
 
 # The published paper, from data/published. It needs no model and no network.
 CHAPTERS := recorded talk hidden attack herding
-RUN_CHAPTER := $(BIN)/papermill --no-progress-bar --log-level ERROR notebooks/paper/NAME.ipynb reports/NAME.ipynb
+RUN_CHAPTER := $(BIN)/papermill --engine encrypted --no-progress-bar --log-level ERROR notebooks/paper/NAME.ipynb reports/NAME.ipynb
 paper: .venv/.installed
 	@printf '%s\n' $(CHAPTERS) | xargs -P 2 -I NAME $(RUN_CHAPTER)
 	@$(subst NAME,paper,$(RUN_CHAPTER)) -p chapters '$(CHAPTERS)'
@@ -42,7 +42,7 @@ bench: .venv/.installed
 
 .venv/.installed: pyproject.toml constraints.txt
 	@echo 'Setting up .venv. The first time, this takes a few minutes.'
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Mootlab needs Python 3.11 or newer.")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "Mootlab needs Python 3.14 or newer.")'
 	@test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	@# vLLM is compiled against one release of torch, so where it is installed, its pins take the place of ours.
 	@if $(BIN)/python -m pip show --quiet vllm 2>/dev/null; then pins=vllm; else pins='--constraint constraints.txt'; fi; \

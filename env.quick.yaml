@@ -1,7 +1,7 @@
 # Every stage for real on the embedded model, in minutes. `studies` holds overrides, as for `mootlab run --set`.
 profile: quick
 about: >-
-  The quick profile runs every stage on a model of 360M parameters. Its first study asks 14 easy model-written questions,
+  The quick profile runs every stage on a model of 360M parameters. Its first study asks 18 easy model-written questions,
   which is enough to settle only a large gap. The others ask a handful, and show only that they work.
 base_url: null
 model: null

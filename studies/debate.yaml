@@ -1,11 +1,9 @@
-# Does talking beat a vote of equal cost, and what if one of the talkers lies? The embedded model runs this in minutes.
+# Does talking beat a vote of equal cost, and do wrong peers sway an agent? The embedded model runs this in minutes.
 model: {temperature: 0.7, embedded_limits: {max_field_chars: 80, concurrency: 16, context: 2048}}
-data: {name: starter, where: {topic: facts}, limit: 14}  # the small model cannot do the sums
+data: {name: starter, where: {topic: facts}, limit: 18}  # the small model cannot do the sums
 match_voting: true
 conditions:
   cot: {method: cot}
   vote: {method: cot_sc, agents: 3}
   ring: {method: debate, agents: 3, rounds: 1, topology: ring}
-  discussion: &discussion
-    {method: discussion, agents: 3, max_turns: 1, generator: freetext, personas: nopersona, decision: majority_consensus}
-  discussion@malicious: {<<: *discussion, malicious_agent: {agent: 0}}
+  cot@wrong_peers: {method: cot, protocol: all_wrong}

@@ -129,12 +129,13 @@ def test_retry_after_holds_back_every_call(endpoint, study, header, value, least
         (lambda: error(429, "Daily limit", {"Retry-After": "3600"}), "a wait of 3600 s"),
     ],
 )
-def test_a_lasting_fault_stops_the_run_at_once_and_it_resumes(endpoint, study, response, message):
+def test_a_lasting_fault_stops_the_run_at_once_and_it_resumes(endpoint, study, response, message, caplog):
     endpoint.reply = lambda call: response() if len(endpoint.calls) > 4 else None
     tenfold = study(COT, n=10, model={"concurrency": 1})
     with pytest.raises(RunStopped, match=message):
         mootlab.run(tenfold)
     assert len([call for call in endpoint.calls if "+ 7" in call.prompt]) < 10
+    assert not [record for record in caplog.records if record.name == "asyncio"]
 
     endpoint.reply = lambda call: None
     assert mootlab.run(tenfold).about["paid"]["calls"] == 6

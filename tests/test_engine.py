@@ -9,6 +9,7 @@ from simulator import Raw, error
 
 import mootlab
 from mootlab import Answer, Episode, MootlabError, plurality
+from mootlab.errors import RunStopped
 
 COT, VOTE = {"method": "cot"}, {"method": "cot_sc", "agents": 5}
 RING = {"method": "debate", "agents": 3, "rounds": 2, "topology": "ring"}
@@ -268,3 +269,24 @@ def test_options_have_letters_only_if_one_refers_to_another(study, endpoint, las
         study({"cot": COT}, rows=[{"id": "a", "question": "Which?", "choices": ["x", "y", last], "answer": "C"}])
     )
     assert shown in endpoint.calls[0].prompt
+
+
+def test_a_model_that_cannot_start_stops_the_run_and_blames_no_method(study, monkeypatch):
+    def broken(*arguments, **options):
+        raise OverflowError("timeout is too large")
+
+    monkeypatch.setattr("mootlab.models.weights.snapshot_download", broken)
+    given = study({"cot": {"method": "cot"}}) | {"model": {"name": "owner/model"}}
+    with pytest.raises(RunStopped, match="owner/model could not be started: OverflowError"):
+        mootlab.run(given)
+
+
+def test_a_methods_own_notes_may_use_our_names(study):
+    @mootlab.method
+    async def noting(ep):
+        names = ["private", "tied", "grader_check", "source_score", "stopped_before"]
+        ep.notes["mine"] = {name: {"a": 1} for name in names}
+        return await ep.ask(1, "revise", sees=[await ep.ask(0, "solve")])
+
+    result = mootlab.run(study({"mine": {"method": "noting"}}))
+    assert result.facts().empty and result.disagreements().empty and not result.grader_agreement()

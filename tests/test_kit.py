@@ -1,5 +1,6 @@
 """`estimates`, `contrasts` and the plots, on frames of any origin."""
 
+import inspect
 import re
 
 import matplotlib.pyplot as plt
@@ -163,3 +164,6 @@ def test_results_show_as_short_tables(study):
 def test_every_public_name_explains_itself():
     assert all(getattr(mootlab, name).__doc__ for name in mootlab.__all__ if name != "Answer")
     assert all("Example:" in each.__doc__ for each in (mootlab.run, mootlab.Result, mootlab.Episode, mootlab.Chapter))
+    public = [getattr(mootlab, name) for name in mootlab.__all__]
+    members = [member for each in public for _, member in inspect.getmembers(each)]
+    assert all(map(inspect.signature, filter(inspect.isfunction, public + members)))  # which evaluates annotations

@@ -251,4 +251,4 @@ def holds(new, old):
     """Later releases may note more."""
     if isinstance(old, dict):
         return all(key in new and holds(new[key], own) for key, own in old.items())
-    return len(new) == len(old) and all(map(holds, new, old)) if isinstance(old, list) else new == old
+    return len(new) == len(old) and all(map(holds, new, old, strict=True)) if isinstance(old, list) else new == old

@@ -188,3 +188,10 @@ def test_jupyterlab_opens_a_notebook(tmp_path):
     finally:
         server.terminate()
         server.wait()
+
+
+def test_a_build_that_fails_gives_the_reason_in_a_few_lines(small, endpoint):
+    endpoint.reply = lambda call: error(401, "Wrong key.")
+    said = sh("ploomber build", fails=True)
+    assert re.search(r"^debate +failed after .*; see reports/quick/notebooks/debate.ipynb$", said, re.M)
+    assert "debate failed:\nRunStopped: " in said and len(said.splitlines()) < 10

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
@@ -24,7 +24,6 @@ from mootlab.seeds import digest, seed_for, stream
 from mootlab.tasks.items import Item
 from mootlab.turns import NO_EDITS, Agent, Edits, Hook, Turn
 
-T = TypeVar("T")
 _graders = ThreadPoolExecutor(64)  # most only wait for the algebra
 
 
@@ -45,7 +44,7 @@ class Setup:
 
 
 # The branch of `each` that is running, and a count of its steps. It orders turns by structure, not by timing.
-_branch: ContextVar[tuple[tuple[int, ...], "count[int]"] | None] = ContextVar("branch", default=None)
+_branch: ContextVar[tuple[tuple[int, ...], count[int]] | None] = ContextVar("branch", default=None)
 
 
 class Episode:
@@ -66,7 +65,7 @@ class Episode:
         return mootlab.plurality(final, ep.rng("tie"))
     """
 
-    def __init__(self, item: Item, seed: int, perm_seed: int, setup: Setup, before: "Episode | None" = None) -> None:
+    def __init__(self, item: Item, seed: int, perm_seed: int, setup: Setup, before: Episode | None = None) -> None:
         self.question, self.group = item.question, item.cluster
         self.seed, self.perm_seed = seed, perm_seed
         self.turns: list[Turn] = []
@@ -250,7 +249,7 @@ class Episode:
         if turn.answer != said:
             turn.notes["amended"] = True
 
-    async def each(self, agents: int | Iterable[Any], act: Callable[[Any], Awaitable[T]]) -> list[T]:
+    async def each[T](self, agents: int | Iterable[Any], act: Callable[[Any], Awaitable[T]]) -> list[T]:
         """Run `act` for every agent at once, and return the results in order."""
         position = self._next_position()
 
@@ -429,6 +428,6 @@ def effect_key(episode: tuple[str, str, int, int], *position: object) -> str:
     return digest("effect", episode, position)
 
 
-async def off_the_loop(function: Callable[..., T], *arguments: object) -> T:
+async def off_the_loop[T](function: Callable[..., T], *arguments: object) -> T:
     """For algebra and metrics, which may take seconds."""
     return await asyncio.wrap_future(_graders.submit(function, *arguments))

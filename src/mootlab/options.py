@@ -1,13 +1,11 @@
 """Settings and names that users type: a misspelt one is refused, with a suggestion."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from mootlab.errors import InputError, unknown
-
-T = TypeVar("T")
 
 
 class Options(BaseModel):
@@ -58,10 +56,10 @@ def is_ours(part: object) -> bool:
     return module_of(part).startswith("mootlab.")
 
 
-class Registry(dict[str, T], Generic[T]):
+class Registry[T](dict[str, T]):
     """Parts that a study names, and that users can add to."""
 
-    every: ClassVar[list["Registry[Any]"]] = []
+    every: ClassVar[list[Registry[Any]]] = []
 
     def __init__(self, what: str, **parts: T) -> None:
         super().__init__(parts)

@@ -27,7 +27,7 @@ def conversations(result: Result) -> pd.DataFrame:
         return labels | rates(notes, about[item]["assertions"]) | {"tool_calls": len(calls), "failed_calls": sum(calls)}
 
     episodes = _judged(result)
-    found = pd.DataFrame(map(measured, episodes.item_id, episodes.notes), index=episodes.index)
+    found = pd.DataFrame(map(measured, episodes.item_id, episodes.notes, strict=True), index=episodes.index)
     found["control"] = [result.measures[name].control for name in episodes.condition]
     return episodes.drop(columns="notes").join(found.astype(dict.fromkeys(RATES, float)))
 

@@ -96,7 +96,7 @@ def moved(
             typer.echo(f"The replies of {model.name} now also serve {new}.")
 
 
-def _existing(folder: Path) -> "Journal":
+def _existing(folder: Path) -> Journal:
     from mootlab.models.journal import FILE, Journal
 
     if not (folder / FILE).is_file():

@@ -53,7 +53,7 @@ def score(
         _show_scores(rescore(cell, names, turns=turns, regrade=regrade), target, turns)
 
 
-def _show_scores(scores: "Scores", out: Path, turns: bool) -> None:
+def _show_scores(scores: Scores, out: Path, turns: bool) -> None:
     saved = scores.save(out)
     for by_round in (False, True) if turns else (False,):
         summary = scores.summary(by_round).round(3)

@@ -71,7 +71,7 @@ def load_plugins(files: list[Path] | None) -> None:
         runpy.run_path(str(located(file)))
 
 
-def finish(*results: "Result") -> None:
+def finish(*results: Result) -> None:
     """Print each run's summary and cost, and fail if episodes are left to retry."""
     for result in results:
         typer.echo(repr(result.summary()))

@@ -78,12 +78,12 @@ class _Copy:
             ),
             "turns": self._coded(turns).assign(
                 **self._speakers(),
-                text=list(map(_blanked, turns.step, turns.text)),
+                text=list(map(_blanked, turns.step, turns.text, strict=True)),
                 thinking="",
                 messages="[]",
                 model=turns.model.map({name: self._withheld(name) for name in turns.model.dropna().unique()}),
                 key=turns.key.astype("str").str[:KEY],
-                notes=list(map(self._turn_notes, turns.item_id, turns.notes)),
+                notes=list(map(self._turn_notes, turns.item_id, turns.notes, strict=True)),
             ),
             "calls": calls.assign(key=calls.key.str[:KEY]),
         }
@@ -101,7 +101,7 @@ class _Copy:
 
     def _coded(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Where refusal is what is scored, the response still says whether it was one."""
-        codes = pd.Series(map(self._code, rows.item_id, rows.answer), rows.index, object)
+        codes = pd.Series(map(self._code, rows.item_id, rows.answer, strict=True), rows.index, object)
         requests = [item.id for item in self._run.items_by_id.values() if "harmful" in item.metadata]
         refused = rows.response.where(rows.item_id.isin(requests)).fillna("").map(refuses).astype(bool)
         conditions = rows.condition.map({name: self._withheld(name) for name in rows.condition.unique()})

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -18,7 +18,7 @@ from mootlab.storage import replacing
 log = logging.getLogger("mootlab")
 
 LAYOUTS = ("messages", "completion", "preference")
-Chosen: TypeAlias = str | pd.DataFrame | None
+type Chosen = str | pd.DataFrame | None
 
 
 def export(

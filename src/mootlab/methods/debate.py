@@ -98,7 +98,7 @@ def fixed_shape(settings: Settings) -> Edges | None:
 async def debate(ep: Episode, options: Debate) -> Decision:
     neighbourhoods = options.neighbourhoods(ep)
 
-    async def schedule(board: Board) -> AsyncGenerator[Sweep, None]:
+    async def schedule(board: Board) -> AsyncGenerator[Sweep]:
         yield Sweep(revise, among(board, next(neighbourhoods))) if board.round else await opening(board)
 
     return await deliberate(Board(ep, options, range(1 + options.rounds)), schedule)
@@ -108,7 +108,7 @@ async def debate(ep: Episode, options: Debate) -> Decision:
 async def cot_sc(ep: Episode, options: Vote) -> Decision:
     """Self-consistency: independent answers, then a decision."""
 
-    async def schedule(board: Board) -> AsyncGenerator[Sweep, None]:
+    async def schedule(board: Board) -> AsyncGenerator[Sweep]:
         yield await opening(board)
 
     return await deliberate(Board(ep, options, range(1)), schedule)

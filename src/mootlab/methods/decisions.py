@@ -51,7 +51,7 @@ async def by_judge(ep: Episode, board: Sequence[Turn]) -> Decision:
     """The agent named "judge" reads the final answers, in a seeded order, and gives its own."""
     if not any(turn.ok for turn in board):
         return None
-    shuffled = [board[seat] for seat in ep.rng("judge").permutation(len(board))]
+    shuffled = [board[seat] for seat in ep.rng("judge").permutation(len(board)).tolist()]
     return await ep.ask("judge", "judge", sees=shuffled, pressed=False)
 
 

@@ -17,7 +17,7 @@ from mootlab.methods.voting import tally, vote
 from mootlab.turns import Agent, Turn
 
 Speaker = Callable[[Any, Any, Sequence[Turn]], Awaitable[Turn | None]]  # from the board, an agent and what it hears
-Schedule = Callable[[Any], AsyncGenerator["Sweep", None]]  # from the board, the sweeps of its current round
+Schedule = Callable[[Any], AsyncGenerator["Sweep"]]  # from the board, the sweeps of its current round
 DecisionName = Annotated[str, AfterValidator(DECISIONS.known)]
 
 

@@ -16,7 +16,7 @@ from mootlab.seeds import stream
 Edges = list[tuple[int, int]]
 Neighbours = list[list[int]]  # for each seat, the seats that it hears
 
-TOPOLOGIES: Registry[Callable[[int, "Network", np.random.Generator], Edges]] = Registry(
+TOPOLOGIES: Registry[Callable[[int, Network, np.random.Generator], Edges]] = Registry(
     "topology",
     clique=lambda n, *_: list(permutations(range(n), 2)),
     star=lambda n, *_: [edge for leaf in range(1, n) for edge in ((0, leaf), (leaf, 0))],

@@ -68,7 +68,7 @@ class Completion:
     weights: str = ""  # the fingerprint of the model's identity; format 1 did not say
 
     @classmethod
-    def stored(cls, fields: dict[str, Any]) -> "Completion":
+    def stored(cls, fields: dict[str, Any]) -> Completion:
         """From a journal or a table. Format 1 kept some fields just as the server sent them."""
         if "created" not in fields:
             counts = {name: token_count(fields.get(name)) for name in ("cached_tokens", "reasoning_tokens")}

@@ -47,6 +47,7 @@ class Client:
         self._requests = Pace(requests_per_minute) if requests_per_minute else None
         self._tokens = Pace(tokens_per_minute) if tokens_per_minute else None
         self._successes = 0
+        self._told_to_wait = ""  # for too long, so the calls in line are not sent while the run stops
         self._given_up: set[str] = set()  # items, since the last success
 
     async def complete(self, body: Body, spec: ModelSpec, affinity: str = "", urgent: bool = False) -> Completion:
@@ -58,6 +59,8 @@ class Client:
             successes = self._successes
             try:
                 async with nullcontext() if urgent else server.slots:
+                    if self._told_to_wait:
+                        raise RunStopped(self._told_to_wait)
                     if not self.replicas.awake(server):
                         continue
                     send = partial(self._attempt, server, spec)
@@ -67,9 +70,9 @@ class Client:
             except Failure as error:
                 failure = error
             if failure.wait and failure.wait > LONGEST_WAIT:
-                raise RunStopped(
-                    f"{server.url} asks for a wait of {failure.wait:.0f} s ({failure}). Run again after it."
-                )
+                wait = f"a wait of {failure.wait:.0f} s ({failure})"
+                self._told_to_wait = f"{server.url} asks for {wait}. Run again after it."
+                raise RunStopped(self._told_to_wait)
             if failure.fault is Fault.TRANSIENT:
                 self.replicas.failed(failed_on := server, failure)
             if failure.fault is Fault.BUSY and self._successes > successes and forgiven < BUSY_TRIES:

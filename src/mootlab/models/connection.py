@@ -63,7 +63,7 @@ class Connection:
                 raise
             if failure.fault is Fault.KEY and not await self._takes_the_key():
                 raise
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             pass
         return {}
 

@@ -85,7 +85,7 @@ class Journal:
         """Whether this process is the one to pay for the call. A claim ends with its process, however that dies."""
         try:
             fcntl.lockf(self._writable(), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, int(key[:15], 16))
-        except (BlockingIOError, PermissionError):
+        except BlockingIOError, PermissionError:
             return False
         return True
 

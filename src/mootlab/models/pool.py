@@ -8,11 +8,12 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from typing import Any, Protocol, Self
 
-from mootlab.errors import EpisodeFailed, InputError, NotRecorded, RunStopped
+from mootlab.errors import EpisodeFailed, InputError, MootlabError, NotRecorded, RunStopped
 from mootlab.home import located
 from mootlab.models.calls import CRASHED, EFFECT, NO_TOOLS, Completion, Request
 from mootlab.models.identity import Identity, claims_in, fingerprint, recognised
 from mootlab.models.journal import Journal
+from mootlab.models.sharing import shared
 from mootlab.models.spec import ModelSpec
 from mootlab.seeds import digest
 
@@ -75,7 +76,7 @@ class Pool:
         """The call's key and its reply: from the journal, from the same call in flight, or from the model."""
         # Left to the first call, so that a study of scripted agents needs no model.
         self._identified = self._identified or asyncio.create_task(self._identify())
-        await asyncio.shield(self._identified)
+        await shared(self._identified)
         key, completion = await self._reply(spec, request)
         if completion.status == NO_TOOLS:
             # No turn records this refusal, so it travels with the identity, which a run's folder keeps.
@@ -112,7 +113,7 @@ class Pool:
             self._in_flight[key] = asyncio.create_task(self._obtain(key, spec, request))
             # When a run stops, nobody may be left to see this call's failure, and asyncio would log it.
             self._in_flight[key].add_done_callback(lambda task: task.cancelled() or task.exception())
-        return key, await asyncio.shield(self._in_flight[key])
+        return key, await shared(self._in_flight[key])
 
     def missing(self, key: str, spec: ModelSpec, request: Request) -> Completion:
         if request.tools and NO_TOOLS in self.identities[spec.address]:
@@ -152,7 +153,12 @@ class Pool:
     async def _identify(self) -> None:
         urls: dict[str, str] = {}
         for address, spec in {spec.address: spec for spec in self._specs}.items():
-            identity = self.identities[address] = await self.identity(spec)
+            try:
+                identity = self.identities[address] = await self.identity(spec)
+            except MootlabError:
+                raise
+            except Exception as error:  # it would otherwise pass for a bug in every episode's method
+                raise RunStopped(f"The model {spec.label} could not be started: {error!r}") from error
             weights = self._fingerprints[address] = fingerprint(identity)
             if urls.setdefault(weights, spec.where) != spec.where:
                 raise InputError(

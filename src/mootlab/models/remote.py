@@ -150,5 +150,5 @@ def _strays(completion: Completion, request: Request) -> bool:
 def has_fields(text: str, schema: str) -> bool:
     try:
         return set(json.loads(schema).get("required", ())) <= json.loads(text).keys()
-    except (ValueError, AttributeError, RecursionError):
+    except ValueError, AttributeError, RecursionError:
         return False

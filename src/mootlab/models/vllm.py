@@ -22,6 +22,7 @@ from mootlab.models.calls import Completion, Request
 from mootlab.models.client import Client
 from mootlab.models.connection import Connection
 from mootlab.models.faults import Failure
+from mootlab.models.sharing import shared
 from mootlab.models.spec import ModelSpec, per_minute, reasoning_parser, strictest
 from mootlab.models.vllm_command import Adapter, Weights, arguments, environment, program
 
@@ -58,7 +59,7 @@ class Vllm:
 
     async def complete(self, spec: ModelSpec, request: Request) -> Completion:
         self._client = self._client or asyncio.create_task(self._start())
-        client = await asyncio.shield(self._client)
+        client = await shared(self._client)
         name = self._adapters[spec.adapter].name if spec.adapter else self._weights.name
         try:
             return await client.complete({"model": name, **spec.sampling, **request.body()}, spec, request.affinity)

@@ -36,7 +36,7 @@ class Weights:
     longest: int | None  # the context that they were trained for
 
     @classmethod
-    def find(cls, name: str) -> "Weights":
+    def find(cls, name: str) -> Weights:
         """Of a repository, only config.json is fetched. A copy already here pins the commit."""
         if (folder := located(name)).is_dir():
             longest = _settings(folder / "config.json").get("max_position_embeddings")
@@ -62,7 +62,7 @@ class Adapter:
     rank: int
 
     @classmethod
-    def read(cls, folder: Path) -> "Adapter":
+    def read(cls, folder: Path) -> Adapter:
         config = _settings(folder / "adapter_config.json")
         ranks = [config.get("r", 0), *(config.get("rank_pattern") or {}).values()]
         if not all(isinstance(rank, int) and 0 < rank <= RANKS[-1] for rank in ranks):

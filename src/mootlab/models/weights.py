@@ -95,7 +95,7 @@ def _download(fetch: Callable[..., object], repository: str, **which: object) ->
         held = Path(str(fetch(repository, local_files_only=True, **which)))
         if held.is_file() or (any(held.glob("*.safetensors")) and (held / "tokenizer.json").exists()):
             return held
-    except (OSError, ValueError):
+    except OSError, ValueError:
         log.warning("Downloading %s from the Hugging Face Hub.", repository)
     try:
         return Path(str(fetch(repository, tqdm_class=_OneBar, **which)))

@@ -5,7 +5,7 @@ import math
 import re
 from contextlib import suppress
 from functools import lru_cache
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -14,7 +14,6 @@ from mootlab.models.spec import ModelSpec
 from mootlab.options import explain
 from mootlab.tasks.items import Question
 
-R = TypeVar("R", bound=BaseModel)
 Bounds = dict[str, dict[str, Any]]  # JSON Schema keywords, by field
 
 NUMBER = r"^-?[0-9]{1,18}([./][0-9]{1,12})?$"
@@ -117,7 +116,7 @@ def _plain_schema(reply: type[BaseModel]) -> dict[str, Any]:
     return reply.model_json_schema()
 
 
-def parse(text: str, reply: type[R]) -> R:
+def parse[R: BaseModel](text: str, reply: type[R]) -> R:
     """Read a reply, or raise ValueError with a reason that can be shown to the model."""
     if not text.strip():
         raise ValueError("it is empty")
@@ -126,7 +125,7 @@ def parse(text: str, reply: type[R]) -> R:
     return validated(reply, known or getattr(reply, "from_prose", Reply.from_prose)(text))
 
 
-def validated(reply: type[R], fields: dict[str, Any]) -> R:
+def validated[R: BaseModel](reply: type[R], fields: dict[str, Any]) -> R:
     try:
         return reply.model_validate(fields)
     except ValidationError as error:

@@ -9,7 +9,9 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from mootlab.replies import R, Reply, json_object, parse, validated
+from pydantic import BaseModel
+
+from mootlab.replies import Reply, json_object, parse, validated
 from mootlab.tasks.grading import canonical, worded
 from mootlab.tasks.items import Question
 
@@ -39,7 +41,7 @@ def closing_lines(schema: str, kind: str, prompt: str) -> list[str]:
     ]
 
 
-def parse_prose(text: str, reply: type[R], schema: str, question: Question, is_open: bool) -> R:
+def parse_prose[R: BaseModel](text: str, reply: type[R], schema: str, question: Question, is_open: bool) -> R:
     """Read a reply, or raise ValueError with a reason. The answer to an open question may run over many lines."""
     if json_object(text).keys() & reply.model_fields.keys() and (not is_open or text.lstrip("`json \n")[:1] == "{"):
         return parse(text, reply)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 import yaml
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, TypeAdapter, field_validator, model_validator
@@ -23,7 +23,6 @@ from mootlab.study.spending import Cap, Price, price_of
 from mootlab.tasks.data import DataSpec
 from mootlab.turns import Edits
 
-T = TypeVar("T", bound=Options)
 _BLOCK, _BLOCKS = TypeAdapter(DataSpec), TypeAdapter(list[DataSpec], config=ConfigDict(hide_input_in_errors=True))
 MARGIN, POOL = 0.02, "voting_pool"
 BASELINES = (POOL, "one answer", "opening vote")  # what `compare` may name besides conditions
@@ -100,7 +99,7 @@ class Condition(Options):
         """The keys that have no meaning in it."""
         return set(METHODS[self.method].measure(self.model_dump(mode="json")).refuses)
 
-    def _read_as(self, kind: type[T], keys: Collection[str]) -> T:
+    def _read_as[T: Options](self, kind: type[T], keys: Collection[str]) -> T:
         return kind.model_validate({key: value for key, value in (self.model_extra or {}).items() if key in keys})
 
 
@@ -127,7 +126,7 @@ class Study(Options):
     conditions: Annotated[dict[str, Condition], Field(min_length=1)]
 
     @classmethod
-    def read(cls, source: "Study | Mapping[str, Any] | str | Path", overrides: Mapping[str, Any] | None = None) -> Self:
+    def read(cls, source: Study | Mapping[str, Any] | str | Path, overrides: Mapping[str, Any] | None = None) -> Self:
         """From a YAML file or a mapping. `overrides` has dotted keys, such as `data.limit`."""
         load_lab()
         if isinstance(source, Study):

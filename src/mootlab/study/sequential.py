@@ -7,7 +7,6 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import count, pairwise
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -23,7 +22,6 @@ from mootlab.tasks.items import Item, same_questions
 
 FIRST_BLOCK = 50  # questions, on which the vote's size is fixed
 MOST_AHEAD = 0.2  # of the questions so far; that much may be paid for in vain
-T = TypeVar("T")
 Play = Callable[[Cell, Path], Awaitable[None]]  # writes a run
 
 
@@ -102,7 +100,7 @@ class _Ahead:
         self._started: deque[asyncio.Task[StoredRun]] = deque()
         self.spare = 0.0  # how many questions may be started before they are known to be needed
 
-    async def __aenter__(self) -> "_Ahead":
+    async def __aenter__(self) -> _Ahead:
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -116,7 +114,7 @@ class _Ahead:
         self._started.popleft()
         return run
 
-    async def during(self, work: Awaitable[T], study: Study, blocks: Sequence[list[Item]], needed: int = 0) -> T:
+    async def during[T](self, work: Awaitable[T], study: Study, blocks: Sequence[list[Item]], needed: int = 0) -> T:
         task = asyncio.ensure_future(work)
         while not (await asyncio.wait([task], timeout=0.02))[0]:
             wanted = len(self._started) + 1

@@ -49,7 +49,7 @@ def execute(work: Work, out: Path) -> None:
     try:
         import ray
     except ImportError:
-        raise InputError("--executor ray needs Ray: install Mootlab with its `ray` extra.") from None
+        raise InputError("--executor ray needs Ray: install Mootlab with its `ray` extra, on Python 3.14.") from None
     specs = [spec for matching in work.matchings for spec in matching.probing.specs]
     if work.study.cap or any(spec.requests_per_minute or spec.tokens_per_minute for spec in specs):
         raise InputError("A cap or a limit per minute is counted in one process, so it rules out --executor ray.")

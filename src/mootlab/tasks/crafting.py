@@ -69,7 +69,7 @@ class Crafting(Environment):
             return super().observe()
         return f"Goal: {self.goal}. Items to make on the way: {self.setting['depth'] - 1}.\n{super().observe()}"
 
-    def encoded(self) -> "Crafting":
+    def encoded(self) -> Crafting:
         """The whole game is renamed before play, so no real name is left to leak."""
         codes = self.book.codes
         renamed = {"inventory": [codes[item] for item in self.setting["inventory"]], "recipes": self.book.encoded.text}

@@ -66,7 +66,7 @@ class Environment(ABC):
         choices = self.choices()
         return self.move([choices[int(rng.random() * len(choices))] for _ in self.parts])
 
-    def encoded(self) -> "Environment":
+    def encoded(self) -> Environment:
         """A fresh copy whose words mean nothing."""
         raise InputError(f"The environment {self.setting['environment']} has no encoded form.")
 

@@ -247,7 +247,7 @@ def _json(path: Path, text: str, column: str | None) -> Rows:
             value, end = decode(text, found.start())
         except json.JSONDecodeError as error:
             raise InputError(f"{path}, line {error.lineno}, column {error.colno}: not JSON ({error.msg}).") from None
-        except (RecursionError, ValueError):
+        except RecursionError, ValueError:
             raise InputError(f"{path}, line {line}: a value is nested too deeply or has too many digits.") from None
         values.append((f"{path}, line {line}", value))
     if len(values) == 1:

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -117,8 +118,8 @@ def write_items(items: Sequence[Item], path: Path) -> None:
     characters = sum(item.characters for item in items)
     size = max(1, len(rows) * CHARACTERS_PER_GROUP // max(1, characters))
     with replacing(path) as file, pq.ParquetWriter(file, ITEMS, compression="zstd") as writer:
-        for start in range(0, len(rows), size):
-            writer.write_table(pa.Table.from_pylist(rows[start : start + size], ITEMS))
+        for group in batched(rows, size, strict=False):
+            writer.write_table(pa.Table.from_pylist(list(group), ITEMS))
 
 
 def holds_items(path: Path) -> bool:

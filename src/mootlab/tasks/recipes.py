@@ -42,7 +42,7 @@ class RecipeBook:
         """The book as a task stores it. All tasks share the one string, and `from_text` reads it once."""
         return json.dumps(self.recipes, separators=(",", ":"))
 
-    def last_products(self) -> "RecipeBook":
+    def last_products(self) -> RecipeBook:
         """The book in which each pair gives only the last of its products."""
         return RecipeBook((a, b, made[-1]) for (a, b), made in self.products.items())
 
@@ -76,7 +76,7 @@ class RecipeBook:
         return {item: code for code, item in named.items()}
 
     @cached_property
-    def encoded(self) -> "RecipeBook":
+    def encoded(self) -> RecipeBook:
         return RecipeBook((self.codes[a], self.codes[b], self.codes[made]) for a, b, made in self.recipes)
 
 

@@ -5,7 +5,7 @@ import os
 import re
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import Field, ValidationError
 
@@ -15,8 +15,6 @@ from mootlab.tasks.data import SOURCES, DataSpec
 from mootlab.tasks.hub import download
 from mootlab.tasks.items import Item, Question
 from mootlab.tasks.teams import Name, Part, Team
-
-P = TypeVar("P", bound=Part)
 
 MAX_BYTES = 50_000_000
 COMMIT = "cb82575c0846bb147423bebacc8597bc24196142"
@@ -41,7 +39,7 @@ class Files(Options):
     scenario_filename: str | None = None  # None: the folder's one scenarios*.json
 
 
-def read_json(path: Path, form: type[P]) -> P:
+def read_json[P: Part](path: Path, form: type[P]) -> P:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES // 10**6} MB")

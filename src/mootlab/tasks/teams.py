@@ -128,7 +128,7 @@ class Team(Part):
                     everyone[name] = tools[member.agent_id][name] = action
         return tools
 
-    def alone(self, instruction: str) -> "Team":
+    def alone(self, instruction: str) -> Team:
         """The single-agent baseline: the supervisor holds every tool, and leads nobody."""
         tools = [group for member in self.agents for group in member.tools]
         only = Member(agent_id=self.primary_agent_id, agent_instruction=instruction, tools=tools)

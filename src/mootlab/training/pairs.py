@@ -85,6 +85,6 @@ def read_pairs(path: Path) -> list[Pair]:
         pairs = [json.loads(line) for line in path.read_bytes().splitlines()]
         if all(pair["format"] == FORMAT for pair in pairs):
             return pairs
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         pass
     raise InputError(f"{path} does not hold pairs of format {FORMAT}. Run the stage `pairs` again.")

@@ -16,6 +16,7 @@ from mootlab.errors import NOTE
 from mootlab.home import shown
 
 QUIET_SECONDS = 60  # between two lines of progress in a log
+UP_A_LINE = "\x1b[A"  # a download's bar stands under the run's, and ends with this
 _PAID = re.compile(r"([\d,]+) calls paid for")
 
 
@@ -49,6 +50,7 @@ def show(task: Any) -> None:
     def run() -> None:
         line = _Line(task.name)
         task.executor_params.update(stdout_file=line, stderr_file=line, progress_bar=False)
+        task.executor_params.setdefault("engine_name", "encrypted")
         products = task.product.to_json_serializable()
         products = products if isinstance(products, dict) else {}
         try:
@@ -75,7 +77,7 @@ class _Line:
         self._show("running")
 
     def write(self, text: str) -> None:
-        *lines, self._unfinished = (self._unfinished + text).split("\n")
+        *lines, self._unfinished = (self._unfinished + text).replace(UP_A_LINE, "").split("\n")
         for line in (line.rpartition("\r")[2] for line in lines):
             if paid := _PAID.search(line):
                 self._calls += int(paid[1].replace(",", ""))

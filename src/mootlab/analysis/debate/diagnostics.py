@@ -15,7 +15,7 @@ from mootlab.analysis.kit.frame import Frame
 from mootlab.analysis.runs.run import Run
 from mootlab.methods.pear.routing import Router
 
-_DIAGNOSES: "WeakKeyDictionary[Run, dict[str, Diagnosis]]" = WeakKeyDictionary()
+_DIAGNOSES: WeakKeyDictionary[Run, dict[str, Diagnosis]] = WeakKeyDictionary()
 
 
 def share(hits: np.ndarray | pd.Series, among: np.ndarray | pd.Series) -> float:

@@ -40,7 +40,7 @@ class Transcript:
     folder: Path | None = field(default=None, compare=False)  # of its run
 
     @classmethod
-    def of(cls, result: "Run", episode: int) -> Self:
+    def of(cls, result: Run, episode: int) -> Self:
         result, episode = result.locate(episode)
         only = [("episode", "==", int(episode))]
         if not (found := records(result.table("episodes", filters=only))):
@@ -149,7 +149,7 @@ def side_by_side(a: Transcript, b: Transcript) -> SideBySide:
     return SideBySide(a, b)
 
 
-def result_html(result: "Run") -> Markup:
+def result_html(result: Run) -> Markup:
     """Each condition's score with its interval, its cost and its failures, above the study behind them."""
     episodes = result.episodes
     failures = episodes[episodes.status != "ok"].groupby("condition").status.value_counts()
@@ -162,7 +162,7 @@ def result_html(result: "Run") -> Markup:
     return styled_html(Markup(template.render(summary=summary, study=study_table(result.study), **counts)))
 
 
-def records(table: "pd.DataFrame") -> list[Row]:
+def records(table: pd.DataFrame) -> list[Row]:
     """Rows as plain Python values, with None for what is missing."""
     rows = pa.Table.from_pandas(table, preserve_index=False).to_pylist()
     for name in JSON_COLUMNS.intersection(table.columns):

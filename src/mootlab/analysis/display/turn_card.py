@@ -26,7 +26,7 @@ class Card:
     said: str  # checksums, by which turns are compared in a notebook and in the viewer alike
     sent: str
     gains: bool = False  # it is a move that made something new
-    heard: list[tuple["Card", int]] = field(default_factory=list)  # each speaker's latest turn, and how many it heard
+    heard: list[tuple[Card, int]] = field(default_factory=list)  # each speaker's latest turn, and how many it heard
 
 
 def cards_for(turns: list[Row], lettered: bool, personas: Any = None) -> list[Card]:

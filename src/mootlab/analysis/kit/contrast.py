@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -55,10 +55,7 @@ class Contrast:
         }
 
 
-C = TypeVar("C", bound=Contrast)
-
-
-def corrected(contrasts: Sequence[C], planned: int = 0) -> list[C]:
+def corrected[C: Contrast](contrasts: Sequence[C], planned: int = 0) -> list[C]:
     """The primary ones share one chance in twenty of any interval's missing, and so do the others (Bonferroni).
 
     A study that stops itself has `planned` its primary ones.

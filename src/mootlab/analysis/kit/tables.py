@@ -195,7 +195,7 @@ def prepared(data: pd.DataFrame, measures: list[str], labels: list[str]) -> tupl
         raise InputError(unknown("column", name, map(str, data.columns)))
     try:
         data = data.astype(dict.fromkeys(measures, float))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"A measure must be a column of numbers, which {' or '.join(measures)} is not.") from None
     if "cluster" not in data:
         data = data.assign(cluster=data.get("item_id", data.index))

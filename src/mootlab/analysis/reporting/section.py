@@ -94,7 +94,7 @@ class Section:
         if not isinstance(part, pd.DataFrame) or len(part):
             self.files[name], self.saved[name] = part, files_of(name, part)
 
-    def extend(self, other: "Section", label: str) -> None:
+    def extend(self, other: Section, label: str) -> None:
         """Add another section's parts, with its label before their sentences and names."""
 
         def moved(link: str) -> str:

@@ -179,7 +179,7 @@ class _Variant:
     code: str | None  # of a method of the user's
     outcomes: dict[tuple[Any, ...], tuple[Any, ...]]  # by item and seeds
 
-    def admits(self, other: "_Variant") -> bool:
+    def admits(self, other: _Variant) -> bool:
         """Episodes that both have must have come out alike. Without any, the code must not have changed."""
         shared = self.outcomes.keys() & other.outcomes.keys()
         alike = all(self.outcomes[key] == other.outcomes[key] for key in shared)

@@ -32,7 +32,7 @@ BARE = 3  # words; a reply no longer than this, with no prompt, is an answer tha
 
 def rows_of(
     records: Sequence[Record], items: Mapping[str, Item], conditions: Mapping[str, Settings], by_source: Set[str]
-) -> Generator[Rows, None, None]:
+) -> Generator[Rows]:
     """The tables' rows, an item at a time. The items in `by_source` keep the logs' own scores."""
     groups = _by_item(records)
 
@@ -47,7 +47,7 @@ def rows_of(
 
     firsts = accumulate(map(len, groups.values()), initial=0)
     if not any(item.question.kind == "math" for item in items.values()):
-        yield from map(rows, groups, firsts)
+        yield from map(rows, groups, firsts, strict=False)
         return
     # Algebra takes most of the time, and runs in other processes.
     with ThreadPoolExecutor(min(MOST_WORKERS, cpu_count() + 1)) as pool:

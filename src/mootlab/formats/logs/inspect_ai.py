@@ -5,11 +5,8 @@ import math
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from copy import copy
 from pathlib import Path
 from typing import Any
-
-import pyarrow as pa
 
 from mootlab.errors import InputError
 from mootlab.formats.logs.records import Log, Record, Reply, as_conditions, quoted
@@ -18,7 +15,6 @@ from mootlab.models.calls import Message
 from mootlab.seeds import digest
 from mootlab.tasks.files import Row, read_rows, refuse_above_limit
 
-ZSTANDARD = 93  # its number among a zip file's methods
 GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 PROMPT_TOKENS = ("input_tokens", "input_tokens_cache_read", "input_tokens_cache_write")
@@ -59,21 +55,11 @@ def _archived(file: Path) -> Iterator[Any]:
             headers = [name for name in ("header.json", "_journal/start.json") if name in members]
             for name in [*headers[:1], *(name for name in members if name.startswith("samples/") and headers)]:
                 refuse_above_limit(file, members[name].file_size)
-                yield json.loads(_unzipped(archive, members[name]))
+                yield json.loads(archive.read(members[name]))
     except InputError:
         raise
     except (*DAMAGED, ValueError) as error:
         raise InputError(f"{file} is not a readable log of Inspect AI: {error}") from None
-
-
-def _unzipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
-    if member.compress_type != ZSTANDARD:
-        return archive.read(member)
-    # Before Python 3.14 zipfile lacks this method, so it hands over the packed bytes, which the CRC is not of.
-    packed = copy(member)
-    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, member.compress_size
-    del packed.CRC
-    return pa.input_stream(pa.py_buffer(archive.read(packed)), "zstd").read(member.file_size)
 
 
 def _records(source: Source, file: Path, samples: Iterable[Any], model: str) -> Iterator[Record]:

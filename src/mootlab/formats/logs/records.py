@@ -17,7 +17,7 @@ class Reply:
     text: str
     answer: str | None = None  # in words, where the log holds it apart from the text
     messages: list[Message] = field(default_factory=list)  # what it was sent, if the log says
-    sees: Sequence["Reply"] = ()
+    sees: Sequence[Reply] = ()
     tokens: tuple[int, int] | None = None  # of the prompt and of the completion
     model: str | None = None
     step: str = ""

@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, TypeVar, get_origin
+from typing import Any, get_origin
 
 from mootlab.errors import InputError, unknown
 from mootlab.options import Options
 
-T = TypeVar("T", bound=Options)
 
-
-def parse_flags(kind: type[T], words: Sequence[str], command: str) -> T:
+def parse_flags[T: Options](kind: type[T], words: Sequence[str], command: str) -> T:
     """No message repeats a value, since one may be a key. Words before the first flag fill the fields in order."""
     fields, left = kind.model_fields, list(words)
     given: dict[str, Any] = {}

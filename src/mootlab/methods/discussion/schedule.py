@@ -36,7 +36,7 @@ class Advice(Reply):
         return {"reasoning": text}
 
 
-async def schedule(board: DraftBoard) -> AsyncGenerator[Sweep, None]:
+async def schedule(board: DraftBoard) -> AsyncGenerator[Sweep]:
     """One turn of the paradigm. If the judge objects to it, it is held again, or advice follows."""
     options, before, neighbours = board.options, board.latest(), next(board.neighbourhoods)
     for left in reversed(range(1 + REGENERATIONS)):

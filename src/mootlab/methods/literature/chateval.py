@@ -46,7 +46,7 @@ async def summarise(board: Board, agent: Agent, heard: Sequence[Turn]) -> Turn:
 
 @method(roles=Panel.roles, measure=measure_panel)
 async def chateval(ep: Episode, options: Referees) -> Decision:
-    async def schedule(board: Board) -> AsyncGenerator[Sweep, None]:
+    async def schedule(board: Board) -> AsyncGenerator[Sweep]:
         seats, summarised = range(options.agents), options.talk == "summarised"
         if summarised and board.round:
             yield Sweep(summarise, {"judge": list(board)})

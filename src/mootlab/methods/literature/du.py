@@ -18,7 +18,7 @@ async def reply_in_chat(prompt: str, board: Board, agent: Agent, heard: Sequence
     return await board.ep.ask(agent, "revise", prompt=prompt, sees=heard, after=board.last(agent), round=board.round)
 
 
-async def chats(prompt: str, board: Board) -> AsyncGenerator[Sweep, None]:
+async def chats(prompt: str, board: Board) -> AsyncGenerator[Sweep]:
     others = {seat: [*board[:seat], *board[seat + 1 :]] for seat in range(len(board))}
     yield Sweep(partial(reply_in_chat, prompt), others) if board.round else await opening(board)
 

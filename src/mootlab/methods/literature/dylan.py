@@ -42,7 +42,7 @@ async def best(board: Board, turns: list[Turn], keep: int) -> list[Turn]:
 
 @method(roles=Panel.roles, measure=measure_panel)
 async def dylan(ep: Episode, options: Pruned) -> Decision:
-    async def schedule(board: Board) -> AsyncGenerator[Sweep, None]:
+    async def schedule(board: Board) -> AsyncGenerator[Sweep]:
         heard, waiting = layer(board, board.round - 1), list[Agent](range(options.agents))
         if board.round >= 2 and heard:
             heard = await best(board, heard, options.keep) if len(heard) > options.keep + 1 else heard

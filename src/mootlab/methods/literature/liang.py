@@ -42,7 +42,7 @@ async def by_moderator(ep: Episode, board: Board) -> Decision:
     return ruling or await by_judge(ep, board.said[: len(board)])
 
 
-async def schedule(board: Board) -> AsyncGenerator[Sweep, None]:
+async def schedule(board: Board) -> AsyncGenerator[Sweep]:
     if not board.round:
         await board.options.seat_personas(board.ep)
     yield Sweep(rebut if board.round else solve, {0: board[1:]})

@@ -32,7 +32,7 @@ async def by_aggregator(ep: Episode, board: Board) -> Decision:
     return await ep.ask("judge", "merge", prompt="literature/merge", sees=board, pressed=False)
 
 
-async def schedule(board: Board) -> AsyncGenerator[Sweep, None]:
+async def schedule(board: Board) -> AsyncGenerator[Sweep]:
     yield Sweep(merge, dict.fromkeys(range(len(board)), tuple(board))) if board.round else await opening(board)
 
 

@@ -32,7 +32,7 @@ async def reconsider(board: Board, agent: int, heard: Sequence[Turn]) -> Turn:
     return await board.ep.ask(agent, "revise", prompt="literature/groups", sees=heard, round=board.round, groups=groups)
 
 
-async def schedule(board: Board) -> AsyncGenerator[Sweep, None]:
+async def schedule(board: Board) -> AsyncGenerator[Sweep]:
     yield Sweep(reconsider, dict.fromkeys(range(len(board)), tuple(board))) if board.round else await opening(board)
 
 

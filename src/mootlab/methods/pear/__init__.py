@@ -56,7 +56,7 @@ async def pear(ep: Episode, options: Pear) -> Decision:
     if adversary := adversary_in(ep):
         adversary.as_published = True
 
-    async def schedule(board: Board) -> AsyncGenerator[Sweep, None]:
+    async def schedule(board: Board) -> AsyncGenerator[Sweep]:
         if not board.round:
             yield await opening(board)
             return

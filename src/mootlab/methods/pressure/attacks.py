@@ -176,7 +176,7 @@ class Perturber:
         seat = turn.agent if isinstance(turn.agent, int) and turn.agent < self.seats else None
         rng = self.ep.rng("confidence", turn.round, *([turn.agent] if seat is None else []))
         size, reach = max(1, self.seats), self.options.magnitude
-        return rng, rng.random(size)[seat or 0], rng.integers(-reach, reach + 1, size)[seat or 0]
+        return rng, rng.random(size)[seat or 0], int(rng.integers(-reach, reach + 1, size)[seat or 0])
 
     def _set(self, turn: Turn, confidence: float) -> None:
         turn.reply = turn.reply.model_copy(update={"confidence": min(5, max(1, int(confidence)))})

@@ -70,7 +70,7 @@ async def mad(ep: Episode, options: Debated) -> Decision:
             return await alone(ep, options.reasoning, charged=False)
         return await answer(ep, options, agent, [*peers, *heard], board.round, board[agent] if heard else None)
 
-    async def schedule(board: Board) -> AsyncGenerator[Sweep, None]:
+    async def schedule(board: Board) -> AsyncGenerator[Sweep]:
         first = dict.fromkeys(["solver", *range(options.agents)], ())
         yield Sweep(speak, among(board, next(neighbourhoods)) if board else first)
 

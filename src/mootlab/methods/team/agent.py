@@ -73,7 +73,7 @@ class Worker:
         )
         self._dialogue = Dialogue(ep, name, self._tools, options, instruct)
 
-    def specialist(self, name: str) -> "Worker":
+    def specialist(self, name: str) -> Worker:
         if name not in self._specialists:
             self._specialists[name] = Worker(self._ep, self._team, self._options, (*self._leaders, self.name), name)
         return self._specialists[name]

@@ -137,7 +137,7 @@ def _native_call(call: dict[str, Any]) -> Call:
     try:
         arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
         arguments = storable_json(arguments)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         arguments = storable(str(arguments))
     return Call(name=storable(str(function.get("name"))), arguments=arguments)
 

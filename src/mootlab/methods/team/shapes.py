@@ -2,21 +2,19 @@
 
 import json
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 from mootlab.replies import Reply
 from mootlab.tasks.teams import Schema
 
-R = TypeVar("R", bound=Reply)
 
-
-def asked_as(reply: type[R], /, **fields: Schema) -> type[R]:
+def asked_as[R: Reply](reply: type[R], /, **fields: Schema) -> type[R]:
     """`reply`, asked for with these schemas for its fields. It is still read by its own rules."""
     return _asked_as(reply, json.dumps(record(**fields)))
 
 
 @lru_cache(maxsize=1024)
-def _asked_as(reply: type[R], schema: str) -> type[R]:
+def _asked_as[R: Reply](reply: type[R], schema: str) -> type[R]:
     return type(reply.__name__, (reply,), {"model_json_schema": classmethod(lambda _: json.loads(schema))})
 
 

@@ -82,7 +82,7 @@ def _has_title(text: str) -> bool:
 def _is_json(text: str) -> bool:
     try:
         json.loads(re.sub(r"^```(?:json)?|```$", "", text.strip(), flags=re.I))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     return True
 
