@@ -10,7 +10,7 @@ build: .venv/.installed
 
 # The published paper, from data/published. It needs no model and no network.
 CHAPTERS := recorded talk hidden attack herding
-RUN_CHAPTER := $(BIN)/papermill --engine encrypted --no-progress-bar --log-level ERROR notebooks/paper/NAME.ipynb reports/NAME.ipynb
+RUN_CHAPTER := $(BIN)/papermill --engine ipc --no-progress-bar --log-level ERROR notebooks/paper/NAME.ipynb reports/NAME.ipynb
 paper: .venv/.installed
 	@printf '%s\n' $(CHAPTERS) | xargs -P 2 -I NAME $(RUN_CHAPTER)
 	@$(subst NAME,paper,$(RUN_CHAPTER)) -p chapters '$(CHAPTERS)'

@@ -1,13 +1,18 @@
-"""`papermill --engine encrypted`. By default a kernel talks in plain text, and warns of that at every start."""
+"""`papermill --engine ipc`, which talks to its kernel through files in a private folder.
 
+Over TCP, two kernels that start together may take the same port, and each warns that it is not encrypted.
+"""
+
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from papermill.engines import NBClientEngine
 from traitlets.config import Config
 
 
-class Encrypted(NBClientEngine):
+class IpcEngine(NBClientEngine):
     @classmethod
     def execute_managed_notebook(cls, *arguments: Any, **options: Any) -> Any:
-        config = Config({"KernelManager": {"transport_encryption": "auto"}})
-        return super().execute_managed_notebook(*arguments, config=config, **options)
+        with TemporaryDirectory() as folder:
+            config = Config({"KernelManager": {"transport": "ipc", "ip": f"{folder}/kernel"}})
+            return super().execute_managed_notebook(*arguments, config=config, **options)

@@ -50,7 +50,7 @@ def show(task: Any) -> None:
     def run() -> None:
         line = _Line(task.name)
         task.executor_params.update(stdout_file=line, stderr_file=line, progress_bar=False)
-        task.executor_params.setdefault("engine_name", "encrypted")
+        task.executor_params.setdefault("engine_name", "ipc")
         products = task.product.to_json_serializable()
         products = products if isinstance(products, dict) else {}
         try:
