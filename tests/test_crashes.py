@@ -64,7 +64,8 @@ def test_a_stopped_run_repeats_only_the_calls_in_flight(clean, endpoint, stop):
     process = start()
     wait_until(lambda: len(endpoint.calls) >= 100, process)
     process.send_signal(stop)
-    assert "Traceback" not in process.communicate(timeout=60)[0]
+    said = process.communicate(timeout=60)[0]
+    assert "Traceback" not in said and ("running this again resumes" in said) == (stop == signal.SIGINT)
     assert process.returncode != 0
     finish(start())
     assert_same(clean, "out")

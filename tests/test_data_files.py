@@ -108,6 +108,16 @@ def test_a_workbook_with_notes_a_title_and_typed_cells():
     assert [(item.id, item.references) for item in items] == [("1", ("0.3",)), ("2", ("True",))]
 
 
+@pytest.mark.parametrize(("shown_as", "meant"), [("0%", "7%"), ("0.000%", "7%"), ('0.00"%"', "0.07"), ("0.00", "0.07")])
+def test_a_cell_in_percent_is_read_as_it_is_shown(shown_as, meant):
+    book = Workbook()
+    for row in (["Shares"], [], [None, "question", "answer"], [None, "What share?", 0.07], [None, "How many?", 3]):
+        book.active.append(row)
+    book.active["C4"].number_format = shown_as
+    book.save("shares.xlsx")
+    assert [item.references for item in load_items(DataSpec(path="shares.xlsx"))] == [(meant,), ("3",)]
+
+
 def test_questions_on_two_sheets_need_a_choice():
     book = workbook(Train=[["question", "answer"], ["a?", 1]], Test=[["question", "answer"], ["b?", 2]])
     with pytest.raises(InputError, match=r"Train, Test.*`sheet`"):

@@ -128,6 +128,28 @@ def test_raw_rows_are_averaged_and_no_rows_overprint(rows):
         dotplot(estimates(rows), x="condition", y="estimate")
 
 
+def test_a_grids_baselines_and_curves_are_drawn_where_they_belong(study):
+    given = study({"cot": {"method": "cot"}, "ring": {"method": "debate", "rounds": 1}}, match_voting=True)
+    given["data"] = [given["data"], {"name": "starter", "limit": 3}]
+    result = mootlab.run(given | {"grid": {"conditions.ring.agents": [2, 4]}})
+    summary, curves = result.summary(), result.voting_curve()
+    means = estimates(result.episodes, by=["dataset", "condition", "agents"])
+    one = means[means.dataset == "starter"]
+
+    def dots(ax):
+        return [y for line in ax.lines if line.get_marker() != "None" for y in line.get_ydata()]
+
+    assert [len(dots(ax)) for ax in panels(dotplot, means, "dataset", hue="agents").axes] == [4, 4]
+    assert [len(dots(ax)) for ax in panels(dotplot, one, "agents").axes] == [3, 3]
+    assert sorted(set(np.round(dots(dotplot(one, y="agents", hue="condition"))))) == [0, 1, 2]
+    assert [line.get_linestyle() for line in curveplot(one, x="agents").lines] == [":", "-", ":"]
+    figure = panels(costplot, summary, "dataset", hue=["condition", "agents"], curve=curves)
+    for ax, (_, own) in zip(figure.axes, curves.groupby("dataset", sort=False), strict=True):
+        assert ax.lines[0].get_xdata().tolist() == own.tokens.tolist()
+    keys = [text.get_text() for text in figure.legends[0].texts if not text.get_text().startswith("voting, ")]
+    assert keys == ["cot", "ring, agents 2", "ring, agents 4"]
+
+
 def test_a_report_leaves_the_users_figures_and_settings_alone(study):
     mine, before = plt.figure(), dict(plt.rcParams)
     mootlab.report(mootlab.run(study({"ring": {"method": "debate"}})), "report")

@@ -1,15 +1,18 @@
 """The workspace as people use it: Ploomber, papermill, DVC and JupyterLab, on the simulated endpoint."""
 
+import asyncio
 import json
 import os
 import re
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import time
 import zipfile
+from functools import partial
 from pathlib import Path
 from urllib.error import URLError
 from urllib.request import Request, urlopen
@@ -195,3 +198,20 @@ def test_a_build_that_fails_gives_the_reason_in_a_few_lines(small, endpoint):
     said = sh("ploomber build", fails=True)
     assert re.search(r"^debate +failed after .*; see reports/quick/notebooks/debate.ipynb$", said, re.M)
     assert "debate failed:\nRunStopped: " in said and len(said.splitlines()) < 10
+
+
+def test_an_interrupted_build_says_that_it_resumes(small, endpoint):
+    endpoint.reply = lambda call: asyncio.sleep(1)
+    process = subprocess.Popen(
+        [Path(sys.executable).with_name("ploomber"), "build"],
+        stderr=subprocess.PIPE,
+        text=True,
+        process_group=0,
+        preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL),  # a background job passes on SIG_IGN
+    )
+    while not endpoint.calls and process.poll() is None:
+        time.sleep(0.05)
+    os.killpg(process.pid, signal.SIGINT)
+    said = process.communicate(timeout=60)[1]
+    assert (process.returncode, "Traceback" in said) == (130, False)
+    assert re.search(r"^debate +interrupted after .*\n.*building again resumes", said, re.M)

@@ -4,11 +4,13 @@ import gc
 import logging
 import pkgutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 import typer
 
-from mootlab.errors import MootlabError, own_frames
+from mootlab.errors import Interrupted, MootlabError, own_frames
 
 app = typer.Typer(
     help="Does this way of making language models work together help, at what cost, and why?",
@@ -19,8 +21,21 @@ app = typer.Typer(
 )
 
 
+@contextmanager
+def _telling_of_interrupts() -> Iterator[None]:
+    """Typer would end without a word."""
+    try:
+        yield
+    except Interrupted as interrupt:
+        typer.echo(f"Interrupted. {interrupt}", err=True)
+        raise
+
+
 @app.callback()
-def configure(verbose: bool = typer.Option(False, "--verbose", "-v", help="Also log each retry.")) -> None:
+def configure(
+    context: typer.Context, verbose: bool = typer.Option(False, "--verbose", "-v", help="Also log each retry.")
+) -> None:
+    context.with_resource(_telling_of_interrupts())
     logging.basicConfig(format="%(message)s")
     logging.getLogger("mootlab").setLevel(logging.INFO if verbose else logging.WARNING)
 

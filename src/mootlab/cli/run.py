@@ -1,4 +1,5 @@
 import runpy
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -80,5 +81,6 @@ def finish(*results: Result) -> None:
         billed = f", which are billed at {paid['money']:,.4g}" if "money" in paid else ""
         typer.echo(f"\nUsed {used['calls']:,} calls; paid now for {paid['calls']:,} ({tokens:,} tokens){billed}.")
         typer.echo(f"Tables are in {result.folder}")
+        typer.echo(f"For the verdict, run: mootlab report {shlex.quote(str(result.folder))}")
     if any(result.left_to_retry for result in results):
         raise typer.Exit(1)

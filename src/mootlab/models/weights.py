@@ -2,16 +2,17 @@
 
 import hashlib
 import logging
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 from huggingface_hub import cached_assets_path, hf_hub_download, snapshot_download
-from tqdm import tqdm
 
-from mootlab.errors import InputError
+from mootlab.errors import IN_NOTEBOOK, InputError
 from mootlab.home import located
+from mootlab.models.bar import Bar
 from mootlab.storage import replacing
 
 log = logging.getLogger("mootlab")
@@ -81,12 +82,13 @@ def _converted(name: str, write: Callable[[Path], None]) -> Path:
     return target
 
 
-class _OneBar(tqdm):
+class _OneBar(Bar):
     """The Hub stacks three bars for one download. This is the one for bytes, as text, which a build shows too."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         is_other = options.get("unit") != "B" or options.get("desc", "").startswith("Reconstructing")
-        super().__init__(*arguments, **options | {"disable": is_other, "mininterval": 1})
+        is_watched = IN_NOTEBOOK or sys.stderr.isatty()
+        super().__init__(*arguments, **options | {"disable": is_other or not is_watched, "mininterval": 1})
 
 
 def _download(fetch: Callable[..., object], repository: str, **which: object) -> Path:

@@ -12,6 +12,7 @@ from typing import Self
 from tqdm import tqdm
 
 from mootlab.errors import IN_NOTEBOOK, own_frames
+from mootlab.models.bar import Bar
 
 log = logging.getLogger("mootlab")
 
@@ -33,7 +34,7 @@ class Progress:
         self._reported: set[object] = set()
 
     async def __aenter__(self) -> Self:
-        self._bar = tqdm(
+        self._bar = Bar(
             total=1,
             file=sys.stdout if IN_NOTEBOOK else sys.stderr,
             bar_format="{percentage:3.0f}% |{bar:10}| {n:,} of {total:,} episodes in {elapsed}{postfix}",

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mootlab.errors import InputError, unknown
+from mootlab.tasks.sheets import cells_of, restore_percentages
 
 Row = dict[str, Any]
 Rows = Iterator[tuple[str, Row]]  # each with the place that a message names it by
@@ -120,7 +121,7 @@ def _workbook(path: Path, column: str | None, sheet: str | None) -> Rows:
             if sheet and sheet not in book.sheet_names:
                 raise InputError(f"{path}: {unknown('sheet', sheet, book.sheet_names)}")
             names = [sheet] if sheet else book.sheet_names
-            sheets = {name: _cells(book.get_sheet_by_name(name, load_merged_cells=merges), merges) for name in names}
+            sheets = {name: cells_of(book.get_sheet_by_name(name, load_merged_cells=merges), merges) for name in names}
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is not a readable workbook: {error}") from None
     column = _as_called(column, list(sheets.values()))
@@ -128,18 +129,8 @@ def _workbook(path: Path, column: str | None, sheet: str | None) -> Rows:
     fitting = fitting or [max(names, key=lambda name: _first_wide(sheets[name]) is not None)]
     if len(fitting) > 1:
         raise InputError(f"{path} has questions on the sheets {', '.join(fitting)}. Choose one with `sheet`.")
-    cells = sheets[fitting[0]]
+    restore_percentages(cells := sheets[fitting[0]], path, fitting[0])
     return _table(f"{path}, sheet {fitting[0]}, row", enumerate(cells, 1), cells, column)
-
-
-def _cells(sheet: Any, merges: bool) -> list[list[Any]]:
-    """A cell that is merged down over several rows, such as a shared passage, belongs to each."""
-    cells: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
-        for row in cells[top + 1 : bottom + 1]:
-            if left < len(row) and any(cell != "" for cell in row):
-                row[left] = cells[top][left]
-    return cells
 
 
 def _delimited(path: Path, text: str, column: str | None) -> Rows:

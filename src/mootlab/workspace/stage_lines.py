@@ -1,7 +1,9 @@
 """One line of progress for each stage of a build. All else that a notebook prints stays in its executed copy."""
 
+import logging
 import os
 import re
+import signal
 import sys
 import time
 from pathlib import Path
@@ -55,7 +57,11 @@ def show(task: Any) -> None:
         products = products if isinstance(products, dict) else {}
         try:
             type(task).run(task)
-        except BaseException as error:
+        except KeyboardInterrupt:
+            line.end("interrupted after", ["The replies so far are in the journal, so building again resumes."])
+            logging.getLogger("asyncio").disabled = True  # it would report the cell that papermill left running
+            sys.exit(128 + signal.SIGINT)
+        except Exception as error:
             line.end("failed after", line.said, products.get("nb"))
             if isinstance(error.__cause__, PapermillExecutionError):
                 task.reason = strip_color("\n".join(error.__cause__.traceback))

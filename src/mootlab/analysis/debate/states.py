@@ -189,7 +189,7 @@ def _arrays(episodes: pd.DataFrame, turns: pd.DataFrame, seats: int, is_pool: bo
     latest = np.maximum.accumulate(latest, axis=1)
 
     def spread(values: pd.Series, missing: float) -> np.ndarray:
-        return np.append(values.to_numpy(), missing)[latest]
+        return np.concatenate([values.to_numpy(), [missing]])[latest]
 
     opening = turns[turns["round"] == first]
     return States(

@@ -38,6 +38,7 @@ from mootlab.errors import InputError, unknown
 GREY, MARKERS, SCORE = "0.5", "osD^vP*X", ("score",)
 VERDICTS = {"better": 0, "worse": 3}  # places in the palette
 MOST_LABELS = 40
+UNSET = "not set"  # labels a row that lacks a setting, as a baseline does in a grid
 
 
 @mpl.rc_context(PLAIN_TEXT)
@@ -61,11 +62,12 @@ def dotplot(
     if table.empty:
         return axes_for(ax, 1)
     label = _joined(table, y)
-    lines, crowded = levels_of(label), hue not in (None, "verdict", *names)
-    side_by_side = len(levels_of(table[hue])) if hue and crowded else 1
+    lines = levels_of(label) + [UNSET] * label.hasnans
+    crowded = hue not in (None, "verdict", *names)
+    side_by_side = len(levels_of(table[hue])) + table[hue].hasnans if hue and crowded else 1
     wrapped = [textwrap.fill(str(line), LONGEST_LABEL) for line in lines]
     ax = axes_for(ax, _height(len(lines), max(side_by_side, *(1.5 * (1 + text.count("\n")) for text in wrapped))))
-    table, drawn = table.assign(_line=pd.Index(lines).get_indexer(label)), []
+    table, drawn = table.assign(_line=pd.Index(lines).get_indexer(label) % len(lines)), []
     for place, (name, rows, look) in enumerate(_by_hue(table, hue, palette)):
         heights = rows._line + (0.7 * ((place + 0.5) / side_by_side - 0.5) if crowded else 0)
         if "low" in rows:
@@ -104,11 +106,16 @@ def curveplot(
     if table.empty:
         return ax
     for name, rows, look in _by_hue(table.sort_values(x, kind="stable"), hue, palette, table):
+        if len(rows) and rows[x].isna().all():  # a baseline holds at every `x`
+            drawn.append(ax.axhline(rows[y].mean(), color=look["color"], linestyle=":", label=name))
+            continue
+        rows = rows.dropna(subset=x).infer_objects()
         # Markers are hollow and differ, so that curves that coincide all show.
         drawn += ax.plot(rows[x], rows[y], label=name, fillstyle="none", markevery=max(1, len(rows) // 10), **look)
         if "low" in rows:
             ax.fill_between(rows[x], rows.low, rows.high, color=look["color"], alpha=0.15, linewidth=0)
-    if pd.api.types.is_numeric_dtype(table[x]) and (table[x] % 1 == 0).all() and table[x].max() > 0:
+    steps = table[x].dropna().infer_objects()
+    if pd.api.types.is_numeric_dtype(steps) and (steps % 1 == 0).all() and steps.max() > 0:
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     ax.set_xlabel(as_heading(x))
     label_axis(ax.yaxis, table, y, percent)
@@ -141,17 +148,21 @@ def costplot(
     x = x or ("money" if "money" in table and table.money.gt(0).any() else "tokens")
     table, y = _checked(table, None, x, *([hue] if isinstance(hue, str) else hue))
     _require_one_data_set(table, [] if frontier else [hue] if isinstance(hue, str) else hue)
+    curve = _curves_behind(table, curve)
+    if "pool" in curve and "condition" in table:
+        table = table[~table.condition.isin(curve.pool)]
     table, hue = (table, hue) if isinstance(hue, str) else (table.assign(condition=_joined(table, hue)), "condition")
-    curve = pd.DataFrame() if curve is None else flat(curve)
-    table = table[~table[hue].isin(curve.get("pool", []))].dropna(subset=y)
+    table = table.dropna(subset=y)
     ax, drawn = axes_for(ax, max(3.8, 0.22 * len(table))), []
-    lines = curve.groupby(curve.get("label", pd.Series("curve", curve.index)), sort=False) if len(curve) else ()
+    lines = curve.groupby("label", sort=False) if len(curve) else ()
     for number, (name, rows) in enumerate(lines):
         if not str(name).startswith("adaptive"):  # its band would lie on that of plain voting
             ax.fill_between(rows[x], rows.low, rows.high, color=GREY, alpha=0.12, linewidth=0)
         drawn += ax.plot(rows[x], rows[y], ["-", "--", ":", "-."][number % 4], color=GREY, label=name)
     taken: Counter[tuple[float, float]] = Counter()
     for name, rows, look in _by_hue(table, hue, palette):
+        if rows.empty:
+            continue
         if (rows[x] == 0).all():  # a logarithmic axis has no place for it
             drawn.append(ax.axhline(rows[y].mean(), color=look["color"], linestyle=":", label=name))
             continue
@@ -220,7 +231,7 @@ def panels(
 ) -> Figure:
     """One of these plots for each value of `col`, side by side, with the same colours and one legend.
 
-    They `share` one scale, unless each shows another measure.
+    They `share` one scale, unless each shows another measure. A row with no value of `col` is in every panel.
 
     Example:
         panels(dotplot, estimates(result.episodes, ["score", "tokens"]), col="measure")
@@ -246,7 +257,7 @@ def panels(
     grid = figure.subplots(rows, columns, squeeze=False, sharex=share, sharey=isinstance(y, str) if dots else share)
     keys: dict[str, Any] = {}
     for ax, value in zip(grid.flat, values, strict=False):
-        plot(table[table[col] == value], ax=ax, **options)
+        plot(table[table[col].isin([value]) | table[col].isna()], ax=ax, **options)
         if col != "measure":
             ax.set_title(textwrap.fill(str(value) if isinstance(value, str) else f"{col} {value}", 90 // columns))
         if legend := ax.get_legend():
@@ -287,11 +298,23 @@ def _one_row_each(table: pd.DataFrame, value: str, places: list[str | None]) -> 
         return table, value
     if "low" not in table:
         return estimates(table, value, by), "estimate"
-    apart = table.columns[: table.columns.get_loc(value)].difference(by)
-    varying = [name for name in apart if table[name].nunique() > 1]
-    raise InputError(
-        f"Several rows have the same {' and '.join(by)}. Give `hue` or `panels` one of: {', '.join(varying)}."
-    )
+    varying = ", ".join(name for name in _telling_apart(table, value) if name not in by)
+    raise InputError(f"Several rows have the same {' and '.join(by)}. Give `hue` or `panels` one of: {varying}.")
+
+
+def _telling_apart(table: pd.DataFrame, value: str) -> list[str]:
+    """The columns of labels, which stand before `value`, in which the rows differ."""
+    return [name for name in table.loc[:, :value].columns[:-1] if table[name].nunique() > 1]
+
+
+def _curves_behind(table: pd.DataFrame, curves: pd.DataFrame | None) -> pd.DataFrame:
+    """Those of the table's own data sets and models, each under a label of its own."""
+    curves = pd.DataFrame() if curves is None else flat(curves)
+    if "pool" not in curves:
+        return curves.assign(label=curves.get("label", "curve"))
+    for axis in curves.loc[:, :"pool"].columns[:-1].intersection(table.columns):
+        curves = curves[curves[axis].isin(table[axis]) | curves[axis].isna()]
+    return curves.assign(label=_joined(curves, ["label", *_telling_apart(curves, "pool")]))
 
 
 def _joined(table: pd.DataFrame, names: str | Sequence[str]) -> pd.Series:
@@ -330,3 +353,5 @@ def _by_hue(
             neutral = "black" if level == "same" else GREY
             look = {"color": colours[VERDICTS[level]] if level in VERDICTS else neutral, "marker": "o"}
         yield str(level), table[table[hue] == level], look | {"color": chosen.get(level, look["color"])}
+    if table[hue].hasnans:
+        yield UNSET, table[table[hue].isna()], {"color": GREY, "marker": "o"}
