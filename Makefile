@@ -18,7 +18,7 @@ paper: .venv/.installed
 
 # The studies behind it, on the embedded model. This takes hours, and resumes if it is stopped.
 studies: .venv/.installed
-	for name in talk hidden attack; do \
+	for name in talk hidden hidden_larger attack; do \
 	  mootlab run studies/paper/$$name.yaml --out data/paper/$$name && \
 	  mootlab publish data/paper/$$name --out data/published/$$name || exit; \
 	done

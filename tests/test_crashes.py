@@ -107,6 +107,7 @@ def test_two_processes_share_a_journal(clean, endpoint):
 
 
 def test_ray_gives_the_same_tables_though_a_worker_is_killed(clean, endpoint, monkeypatch):
+    pytest.importorskip("ray")
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
     endpoint.reply = lambda call: asyncio.sleep(0.05)
     process = start("--executor", "ray", "--set", "model.timeout=120")  # a time-out would add calls

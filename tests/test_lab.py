@@ -67,6 +67,7 @@ def test_a_method_from_a_cell_replaces_the_packages(study, monkeypatch):
 
 
 def test_commands_and_ray_load_it_from_any_folder(study, cli):
+    pytest.importorskip("ray")
     conditions = {"mine": {"method": "fixed"}, "pairs": {"method": "debate", "agents": 4, "topology": "pairs"}}
     Path("study.yaml").write_text(repr(study(conditions, match_voting=True)))
     Path("deep").mkdir()

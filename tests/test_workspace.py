@@ -213,5 +213,5 @@ def test_an_interrupted_build_says_that_it_resumes(small, endpoint):
         time.sleep(0.05)
     os.killpg(process.pid, signal.SIGINT)
     said = process.communicate(timeout=60)[1]
-    assert (process.returncode, "Traceback" in said) == (130, False)
+    assert process.returncode == 130 and "Traceback" not in said, said
     assert re.search(r"^debate +interrupted after .*\n.*building again resumes", said, re.M)

@@ -9,10 +9,13 @@ from typing import Any
 from papermill.engines import NBClientEngine
 from traitlets.config import Config
 
+# A kernel logs errors of its own when it is stopped. Those of a cell are in the notebook.
+QUIET = ["--IPKernelApp.log_level=CRITICAL"]
+
 
 class IpcEngine(NBClientEngine):
     @classmethod
     def execute_managed_notebook(cls, *arguments: Any, **options: Any) -> Any:
         with TemporaryDirectory() as folder:
             config = Config({"KernelManager": {"transport": "ipc", "ip": f"{folder}/kernel"}})
-            return super().execute_managed_notebook(*arguments, config=config, **options)
+            return super().execute_managed_notebook(*arguments, config=config, extra_arguments=[*QUIET], **options)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from os.path import commonprefix
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -122,7 +122,8 @@ def _dropped_openings(replies: list[Reply], seats: int) -> tuple[list[Reply], in
 
 def _drop_shared_examples(rows: list[Any]) -> None:
     """Lines with which every question begins are the prompt's. The turns' messages keep them."""
-    texts = list({row["question"] for row in rows})
-    shared = commonprefix([text.rstrip() for text in texts]) if len(texts) > 1 else ""  # noqa: RUF071  (not paths)
+    texts = {row["question"] for row in rows}
+    starts = zip(*(text.rstrip().split("\n")[:-1] for text in texts), strict=False) if len(texts) > 1 else ()
+    shared = "\n".join(lines[0] for lines in takewhile(lambda lines: len(set(lines)) == 1, starts))
     for row in rows:
-        row["question"] = row["question"][max(0, shared.rfind("\n")) :]
+        row["question"] = row["question"].removeprefix(shared)
